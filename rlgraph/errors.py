@@ -1,0 +1,24 @@
+"""The errors that users see as a message, without a traceback."""
+
+import importlib
+from types import ModuleType
+
+
+class UsageError(Exception):
+    """A bad spec, file or argument. Nothing has run; the command exits with status 2."""
+
+
+class RunError(Exception):
+    """A run that failed after it began; the command exits with status 1."""
+
+
+def install_hint(extra: str) -> str:
+    return f'in the rlgraph checkout, run: pip install ".[{extra}]"'
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(f"this needs the package {module}; {install_hint(extra)}") from error
