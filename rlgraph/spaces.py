@@ -1,0 +1,181 @@
+"""Gymnasium spaces as flat vectors of numbers, and as plain data for checkpoints."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlgraph.errors import UsageError
+
+Path = tuple[str | int, ...]
+MAX_INTEGER = 2**24  # float32 holds every whole number up to here
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """One array of a space, and its place in the flat vector."""
+
+    path: Path
+    space: Any
+    low: np.ndarray
+    high: np.ndarray
+    start: int
+
+    @property
+    def name(self) -> str:
+        return ".".join(map(str, self.path))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.low.shape
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.low.size
+
+    @property
+    def discrete(self) -> bool:
+        """Whether its numbers name categories rather than measure something."""
+        return not isinstance(self.space, spaces.Box)
+
+    @property
+    def integer(self) -> bool:
+        return self.space.dtype.kind != "f"
+
+
+class Layout:
+    """A space's leaves side by side: Dict keys sorted, Tuple members in order, arrays raveled."""
+
+    def __init__(self, space: spaces.Space) -> None:
+        self.space = space
+        self.leaves: list[Leaf] = []
+        self.size = 0
+        for path, member in _members(space, ()):
+            self.leaves.append(Leaf(path, member, *_bounds(member), self.size))
+            self.size = self.leaves[-1].stop
+        if self.size == 0:
+            raise UsageError(f"the space {space} holds no values")
+        # Worked out once, because `write` runs at every step of a Python environment.
+        self._places = [(x, x.path, slice(x.start, x.stop), x.shape) for x in self.leaves]
+
+    def write(self, value: Any, out: np.ndarray) -> None:
+        """Copy a value of the space into `out`. A ValueError names the field that does not fit."""
+        for leaf, path, place, shape in self._places:
+            try:
+                member = value
+                for key in path:
+                    member = member[key]
+                member = np.asarray(member)
+                if member.shape != shape and member.squeeze().shape != leaf.low.squeeze().shape:
+                    raise ValueError(f"its shape is {member.shape}, not {shape}")
+                out[place] = member.ravel()
+            except (LookupError, TypeError, ValueError) as error:
+                cause = "it is missing" if isinstance(error, LookupError) else error
+                raise ValueError(f"{field_name(leaf)} does not fit its space: {cause}") from None
+
+    def read(self, flat: np.ndarray) -> Any:
+        """A fresh value of the space."""
+        return _rebuild(self.space, (_cast(leaf, flat[at]) for leaf, _, at, _ in self._places))
+
+    def first_fault(self, flat: np.ndarray) -> str | None:
+        """Describe the first number that is not finite, or is none of its leaf's categories."""
+        for leaf in self.leaves:
+            values = flat[leaf.start : leaf.stop].reshape(leaf.shape)
+            bad = ~np.isfinite(values)
+            if leaf.discrete:
+                bad |= (values < leaf.low) | (values > leaf.high) | (values != np.floor(values))
+            if bad.any():
+                index = [int(i) for i in np.argwhere(bad)[0]]
+                outside = f", outside {leaf.space}" if leaf.discrete else ""
+                return f"{field_name(leaf)}{index or ''} is {values[tuple(index)]:g}{outside}"
+        return None
+
+
+def field_name(leaf: Leaf) -> str:
+    return f"obs.{leaf.name}" if leaf.path else "obs"
+
+
+def _members(space: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    if isinstance(space, spaces.Dict):
+        for key in sorted(space.spaces, key=str):
+            yield from _members(space[key], (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for index, member in enumerate(space.spaces):
+            yield from _members(member, (*path, index))
+    else:
+        yield path, space
+
+
+def _bounds(space: Any) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(space, spaces.Box):
+        return space.low.astype(np.float64), space.high.astype(np.float64)
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape), np.ones(space.shape)
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        raise UsageError(
+            f"a {type(space).__name__} space has no fixed size; use env.wrappers to turn it into "
+            "a Box, Discrete, MultiDiscrete, MultiBinary, or a Dict or Tuple of these"
+        )
+    low = np.array(space.start, np.float64)
+    high = np.array(low + (space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1)
+    if np.abs([low, high]).max(initial=0) > MAX_INTEGER:
+        raise UsageError(f"{space} has values past the limit of {MAX_INTEGER:,}")
+    return low, high
+
+
+def _cast(leaf: Leaf, values: np.ndarray) -> Any:
+    if isinstance(leaf.space, spaces.Discrete):
+        return int(values[0])
+    return values.astype(leaf.space.dtype).reshape(leaf.shape)
+
+
+def _rebuild(space: Any, values: Iterator[Any]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _rebuild(space[key], values) for key in sorted(space.spaces, key=str)}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_rebuild(member, values) for member in space.spaces)
+    return next(values)
+
+
+def to_data(space: Any) -> dict[str, Any]:
+    """A space as JSON data."""
+    if isinstance(space, spaces.Dict):
+        return {"type": "Dict", "members": [[k, to_data(v)] for k, v in space.spaces.items()]}
+    if isinstance(space, spaces.Tuple):
+        return {"type": "Tuple", "members": [to_data(member) for member in space.spaces]}
+    kinds = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+    low, high = _bounds(space)
+    return {
+        "type": next(kind.__name__ for kind in kinds if isinstance(space, kind)),
+        "dtype": space.dtype.name,
+        "shape": list(space.shape),
+        "low": _bound_data(low),
+        "high": _bound_data(high),
+    }
+
+
+def _bound_data(bound: np.ndarray) -> list[float | str]:
+    """One number if all are equal. JSON has no infinity, so that is text."""
+    values = bound.ravel()[:1] if np.unique(bound).size == 1 else bound.ravel()
+    return [value if math.isfinite(value) else str(value) for value in values.tolist()]
+
+
+def from_data(data: dict[str, Any]) -> spaces.Space:
+    if data["type"] == "Dict":
+        return spaces.Dict([(key, from_data(member)) for key, member in data["members"]])
+    if data["type"] == "Tuple":
+        return spaces.Tuple([from_data(member) for member in data["members"]])
+    shape, dtype = tuple(data["shape"]), np.dtype(data["dtype"]).type
+    low, high = (np.resize(np.array(data[key], np.float64), shape) for key in ("low", "high"))
+    if data["type"] == "Discrete":
+        return spaces.Discrete(int(high - low) + 1, start=int(low))
+    if data["type"] == "MultiDiscrete":
+        return spaces.MultiDiscrete(high - low + 1, dtype=dtype, start=low)
+    if data["type"] == "MultiBinary":
+        return spaces.MultiBinary(shape)
+    if np.issubdtype(dtype, np.integer):  # The largest int64 rounds up, out of its type, as a float.
+        high = np.minimum(high, np.nextafter(np.iinfo(dtype).max + 1.0, 0))
+    return spaces.Box(np.array(low, dtype), np.array(high, dtype), shape, dtype)
