@@ -1,0 +1,48 @@
+"""Compiled environments: the API to write one, the built-in ones, and twins of Gymnasium's.
+
+This runs on `import rlgraph`, so it names modules and imports none of them.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+from gymnasium.envs.registration import load_env_creator
+
+if TYPE_CHECKING:
+    from rlgraph.envs.compiled import CompiledEnv, helper, normal, uniform
+
+__all__ = ["CompiledEnv", "helper", "normal", "twin", "uniform"]
+
+BUILT_IN = {
+    "rlgraph/DCMotor-v0": "rlgraph.envs.dc_motor:DCMotor",
+    "rlgraph/Reacher-v0": "rlgraph.envs.reacher:Reacher",
+    "rlgraph/StateSpace-v0": "rlgraph.envs.state_space:StateSpace",
+    "rlgraph/Wheelly-v0": "rlgraph.envs.wheelly:Wheelly",
+    "rlgraph/WindyCartPole-v0": "rlgraph.envs.cartpole:WindyCartPole",
+}
+
+TWINS = {
+    "Acrobot-v1": "rlgraph.envs.acrobot:Acrobot",
+    "CartPole-v1": "rlgraph.envs.cartpole:CartPole",
+    "MountainCar-v0": "rlgraph.envs.mountain_car:MountainCar",
+    "MountainCarContinuous-v0": "rlgraph.envs.mountain_car:MountainCarContinuous",
+    "Pendulum-v1": "rlgraph.envs.pendulum:Pendulum",
+}
+
+for _id, _entry_point in BUILT_IN.items():
+    gymnasium.register(_id, _entry_point)
+
+
+def twin(env_id: str) -> "CompiledEnv | None":
+    """A compiled copy of Gymnasium's environment with default arguments, without a time limit."""
+    if env_id not in TWINS:
+        return None
+    create: Any = load_env_creator(TWINS[env_id])
+    return create()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("rlgraph.envs.compiled"), name)
