@@ -3,7 +3,7 @@
 import inspect
 import math
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -46,12 +46,6 @@ def numbers(name: str, value: Any, *, finite: bool = True) -> np.ndarray:
 def choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
     if value not in choices:
         raise misfit(name, " or ".join(map(repr, choices)), value)
-    return value
-
-
-def mapping(name: str, value: Any, keys: Sequence[str]) -> Mapping[str, Any]:
-    if not isinstance(value, Mapping) or set(value) != set(keys):
-        raise misfit(name, f"a mapping with exactly the keys {', '.join(keys)}", value)
     return value
 
 
