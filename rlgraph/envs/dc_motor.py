@@ -9,7 +9,7 @@ FRICTION, J = 5.97e-6, 6.76e-6
 TOP_SPEED = 358
 
 # The states are current and speed, the input is the voltage, the disturbance is the load torque.
-MOTOR = {
+MOTOR: dict[str, Any] = {
     "A": [[-R / L, -K / L], [K / J, -FRICTION / J]],
     "B": [1 / L, 0],
     "C": [0, 1],

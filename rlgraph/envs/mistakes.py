@@ -23,6 +23,8 @@ PARAMETERS = {
 RETURNS = {"reset": "nothing (it fills obs)", "step": "(reward, terminated)"}
 LIBRARIES = (Path(numba.__file__).parent, Path(np.__file__).parent, Path(__file__).parent)
 
+Reference = tuple[str, Any, str, int]  # name, value, file, line
+
 
 def _at(file: str, line: int, cause: str) -> str:
     source = linecache.getline(file, line).strip()
@@ -41,34 +43,33 @@ def check_parameters(function: Any, name: str) -> None:
 
 
 def refuse_global_randomness(function: Any) -> None:
-    """Global generators follow neither the seed nor a checkpoint. Helpers are searched too."""
+    """Global generators follow neither the seed nor a checkpoint."""
+    generators = (random.Random, np.random.RandomState, np.random.Generator)
+    for _, value, file, line in _references(function):
+        owner = getattr(value, "__self__", value)
+        if value is random or value is np.random or isinstance(owner, generators):
+            cause = (
+                "np.random and random would break seeding and exact resume; use "
+                "uniform(rng, low, high) or normal(rng) from rlgraph.envs"
+            )
+            raise UsageError(_at(file, line, cause))
+
+
+def _references(function: Any) -> Iterator[Reference]:
+    """What the function names outside itself, and so on for the user's functions among that."""
     functions = [function]
     for current in functions:
-        for value, line in _references(current.__code__, _scope(current)):
-            if _is_global_generator(value):
-                cause = (
-                    "np.random and random would break seeding and exact resume; use "
-                    "uniform(rng, low, high) or normal(rng) from rlgraph.envs"
-                )
-                raise UsageError(_at(current.__code__.co_filename, line, cause))
+        scope = {**current.__globals__, **inspect.getclosurevars(current).nonlocals}
+        for name, value, file, line in _loads(current.__code__, scope):
+            yield name, value, file, line
             callee = value.py_func if numba.extending.is_jitted(value) else value
             is_new = inspect.isfunction(callee) and callee not in functions
             if is_new and _is_users(callee.__code__.co_filename):
                 functions.append(callee)
 
 
-def _is_global_generator(value: Any) -> bool:
-    owner = getattr(value, "__self__", value)
-    generators = (random.Random, np.random.RandomState, np.random.Generator)
-    return value is random or value is np.random or isinstance(owner, generators)
-
-
-def _scope(function: Any) -> dict[str, Any]:
-    return {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
-
-
-def _references(code: CodeType, scope: dict[str, Any]) -> Iterator[tuple[Any, int]]:
-    """The outside objects that the code names, such as `np` and `np.random`, with their lines."""
+def _loads(code: CodeType, scope: dict[str, Any]) -> Iterator[Reference]:
+    """The globals that the bytecode loads, such as `np`, and their members, as `np.random`."""
     value = None
     for instruction in dis.get_instructions(code):
         operation, name = instruction.opname, instruction.argval
@@ -76,13 +77,14 @@ def _references(code: CodeType, scope: dict[str, Any]) -> Iterator[tuple[Any, in
             value = scope.get(name)
         elif operation in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(value, ModuleType):
             value = getattr(value, name, None)
-        elif operation != "EXTENDED_ARG":
-            value = None
-        if value is not None and instruction.positions:
-            yield value, instruction.positions.lineno or code.co_firstlineno
+        else:
+            value = value if operation == "EXTENDED_ARG" else None
+            continue
+        line = instruction.positions and instruction.positions.lineno
+        yield name, value, code.co_filename, line or code.co_firstlineno
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _references(constant, scope)
+            yield from _loads(constant, scope)
 
 
 def describe_compile_error(error: Exception, function: Any, name: str) -> str:
@@ -91,6 +93,8 @@ def describe_compile_error(error: Exception, function: Any, name: str) -> str:
     # Numba reports from the inside out, so the first of the user's lines is the one at fault.
     places = re.findall(r'File "(.+?)", line (\d+)', text)
     places += re.findall(r"Raised from (.+?) \((\d+)", text)
+    if missing := re.search(r"name '(\w+)' is not defined", text):  # Numba gives no line for this.
+        places = [found[2:] for found in _references(function) if found[0] == missing[1]]
     places = [place for place in places if _is_users(place[0]) and Path(place[0]).is_file()]
     code = function.__code__
     file, line = places[0] if places else (code.co_filename, code.co_firstlineno)
