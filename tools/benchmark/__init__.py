@@ -1,0 +1,1 @@
+"""Measures rlgraph beside other trainers. Run `python -m tools.benchmark --help`."""

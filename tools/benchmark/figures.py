@@ -1,0 +1,43 @@
+"""Medians, spreads and ratios of the raw results."""
+
+from collections.abc import Iterable
+from statistics import median
+
+from .workloads import Workload
+
+
+def number(value: float) -> str:
+    """Three significant digits, or the whole number."""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def spread(values: Iterable[float]) -> str:
+    values = list(values)
+    return f"{number(median(values))} ({number(min(values))}–{number(max(values))})"
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
+
+
+def rate(result: dict, name: str) -> float:
+    return median(result[name]["rates"])
+
+
+def ratio(result: dict, name: str, other: str) -> float:
+    return rate(result, name) / rate(result, other)
+
+
+def fastest_peer(result: dict) -> str:
+    return max((name for name in result if name != "rlgraph"), key=lambda name: rate(result, name))
+
+
+def nanoseconds_per_sample(workload: Workload, steps_per_second: float) -> float:
+    """A sample is one row of one update's batch."""
+    samples_per_step = workload.cycle_updates * workload.batch / workload.cycle_steps
+    return 1e9 / (steps_per_second * samples_per_step)
+
+
+def seconds_to_solve(runs: list[dict]) -> float:
+    """The median, in which a run that never reached the score takes for ever."""
+    return median(run["seconds"] if run["solved"] else float("inf") for run in runs)

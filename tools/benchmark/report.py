@@ -1,0 +1,274 @@
+"""Writes the speed page and its chart from the saved results."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from statistics import median
+
+from . import workloads
+from .figures import (
+    fastest_peer,
+    nanoseconds_per_sample,
+    number,
+    rate,
+    ratio,
+    seconds_to_solve,
+    spread,
+    verdict,
+)
+from .flops import flops_per_step
+from .sections import scaled
+from .trainers import TRAINERS
+from .workloads import SCALE, TASKS, WORKLOADS, Workload
+
+CHART = "img/speed.png"
+SB3 = TRAINERS["sb3"].title
+
+DIFFERENCES = """\
+## Where a peer does different work
+
+| Peer | Difference |
+|---|---|
+| Stable-Baselines3, SBX | They always step Gymnasium's class, also where rlgraph runs its \
+compiled twin. |
+| SBX | Its DQN always has two hidden layers, so 32×32 in `dqn-lander`, and clips no gradients. |
+| rejax | It always steps gymnax's compiled environment, also where rlgraph steps Gymnasium's \
+class. It has no A2C: `a2c-cartpole` is its PPO with one epoch of one minibatch. It clips \
+gradients by value, not by norm. Its TD3 actor learns through both critics. |
+| RLtools | It needs Gymnasium's `RescaleAction` around the environment. It shows no update \
+counter, so its updates follow from its settings and are not checked. It multiplies with MKL. |
+| PyTorch | Wheelly's update alone, on random inputs: no simulator, preprocessing or weight \
+clipping. |"""
+
+COMMAND = """\
+## Running it
+
+```sh
+python -m venv ../peers && ../peers/bin/pip install -r tools/benchmark/peers.txt
+pip install ".[box2d]"
+python -m tools.benchmark --peers ../peers
+```
+
+It needs Linux, g++ and an idle machine. `--only NAME…` measures some sections or workloads again,
+and keeps the other results in [data/speed.json](data/speed.json). This page is written from that
+file; `--only report` does nothing else."""
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])
+
+
+def by_trainer(throughput: dict, cell) -> str:
+    names = [name for name in TRAINERS if any(name in result for result in throughput.values())]
+    return table(
+        ["Workload", *(TRAINERS[name].title for name in names)],
+        (
+            [f"`{workload}`", *(cell(result[name]) if name in result else "–" for name in names)]
+            for workload, result in throughput.items()
+        ),
+    )
+
+
+def standing(name: str, result: dict, peak: float | None) -> list[str]:
+    workload, peer = WORKLOADS[name], fastest_peer(result)
+    lead = ratio(result, "rlgraph", peer)
+    flops = flops_per_step(workload) * rate(result, "rlgraph")
+    return [
+        f"`{name}`",
+        TRAINERS[peer].title,
+        f"**{number(lead)}×**",
+        f"{workload.goal:g}×, {verdict(lead >= workload.goal)}",
+        f"{number(ratio(result, 'rlgraph', 'sb3'))}×" if "sb3" in result else "–",
+        f"{flops / peak:.0%}" if peak else "–",
+    ]
+
+
+def definition(name: str, workload: Workload) -> list[str]:
+    if workload.algorithm == "td_ac":
+        spec = f"`{workloads.WHEELLY_SPEC.relative_to(workloads.ROOT)}`"
+        return [f"`{name}`", f"{workload.env}, compiled", spec, "1", "1 a step, SGD with traces"]
+    env = f"{workload.env}, {'compiled' if workload.compiled else 'Gymnasium’s class'}"
+    return [
+        f"`{name}`",
+        env + (f", {workload.copies} copies" if workload.copies > 1 else ""),
+        f"{'×'.join(map(str, workload.hidden))} {workload.activation}",
+        str(workload.batch),
+        f"{workload.cycle_updates} in {workload.cycle_steps:,} steps"
+        if workload.on_policy
+        else "1 a step",
+    ]
+
+
+def throughput_part(data: dict) -> Iterator[str]:
+    results, setup = data["throughput"], data["setup"]
+    peak = data.get("peak", {}).get("matmul", {}).get("flops")
+    yield "## Steps per second"
+    yield f"![Steps per second of each trainer on each workload]({CHART})"
+    yield table(
+        ["Workload", "Fastest peer", "Ratio to it", "Goal", f"Ratio to {SB3}", "Share of peak"],
+        (standing(name, result, peak) for name, result in results.items()),
+    )
+    if peak:
+        yield (
+            f"The peak, {number(peak / 1e9)} GFLOP/s, is the best rate of NumPy's float32 matrix "
+            "product on this core. The share counts only the matrix products of the textbook "
+            "update, and for `td-wheelly` only the inputs that can be set at once."
+        )
+    yield by_trainer(results, lambda result: spread(result["rates"]))
+    yield (
+        "Each trainer has a process of its own, pinned to the same core, with one thread, float32 "
+        f"and no evaluation. After warming up they take turns, for {setup['rounds']} windows of "
+        f"{setup['window']:g} s each. A window counts only if its number of updates is the "
+        "workload's. Off-policy workloads use a replay of "
+        f"{WORKLOADS['dqn-cartpole'].settings['buffer_size']:,}. The optimiser is Adam unless "
+        "stated, actor and critic are separate, DQN is not double, and TD3's actor learns on every "
+        "second update."
+    )
+    yield table(
+        ["Workload", "Environment", "Network", "Batch", "Updates"],
+        (definition(name, WORKLOADS[name]) for name in results),
+    )
+    yield "## Memory, and time to the first update"
+    yield (
+        "Peak resident memory of those processes, and the seconds from their start until the "
+        "first update is done. That includes what JAX and RLtools compile for each new setting. "
+        "Two start at a time, each on its own core."
+    )
+    yield by_trainer(
+        results, lambda result: f"{result['megabytes']:,.0f} MB, {result['first_update']:.1f} s"
+    )
+
+
+def startup_part(data: dict) -> Iterator[str]:
+    results, rows = data["startup"], []
+    if runs := results.get("new-network"):
+        ours, theirs = ([run["first_step"] for run in runs[name]] for name in ("rlgraph", "sb3"))
+        whole = [run["seconds"] for run in runs["rlgraph"]]
+        share, goal = median(ours) / median(theirs), workloads.STARTUP_GOAL
+        rows += [
+            [f"{SB3}, until its first step", spread(theirs), "–"],
+            [
+                "rlgraph, until its first step",
+                spread(ours),
+                f"at most {goal:.0%} of that: {share:.0%}, {verdict(share <= goal)}",
+            ],
+            [
+                f"rlgraph, a whole run of {workloads.STARTUP_STEPS:,} steps",
+                spread(whole),
+                f"before {SB3} starts: {verdict(median(whole) < median(theirs))}",
+            ],
+        ]
+    if cold := results.get("cold"):
+        rows.append(
+            [
+                f"rlgraph, until its first step with an empty cache ({cold['megabytes']:,.0f} MB)",
+                number(cold["first_step"]),
+                f"{workloads.COLD_GOAL} s: {verdict(cold['first_step'] <= workloads.COLD_GOAL)}",
+            ]
+        )
+    yield "## Start-up"
+    yield (
+        f"From the start of the process, on `{workloads.STARTUP_WORKLOAD}`. The layers' widths are "
+        "drawn afresh for each round; the empty cache is measured once, as on a new machine."
+    )
+    yield table(["Measure", "Seconds", "Goal"], rows)
+
+
+def solve_part(data: dict) -> Iterator[str]:
+    def row(name: str, trainer: str, runs: list[dict]) -> list[str]:
+        task, seconds = TASKS[name], seconds_to_solve(runs)
+        zoo = f"{SB3}, the Zoo's {task.zoo_algorithm.upper()}"
+        return [
+            f"{task.env} to {task.score:g}",
+            f"rlgraph, `{task.spec}`" if trainer == "rlgraph" else zoo,
+            f"**{number(seconds)}**" if seconds < float("inf") else "not solved",
+            ", ".join(number(run["seconds"]) if run["solved"] else "not solved" for run in runs),
+            f"{median(run['steps'] for run in runs):,.0f}",
+        ]
+
+    yield "## Time to a solved task"
+    yield (
+        "Seconds of the whole process, until an evaluation first reaches the score. Both sides "
+        f"evaluate {workloads.EVALUATE_EPISODES} episodes every {workloads.EVALUATE_EVERY:,} "
+        f"steps, but their settings differ: {SB3} has those of "
+        "[RL Baselines3 Zoo](https://github.com/DLR-RM/rl-baselines3-zoo). Two runs go at a time, "
+        "each pinned to its own core."
+    )
+    seeds = f"Seeds {workloads.SEEDS[0]} to {workloads.SEEDS[-1]}"
+    yield table(
+        ["Task", "Trainer", "Median", seeds, "Median steps"],
+        (
+            row(name, trainer, result[trainer])
+            for name, result in data["solve"].items()
+            for trainer in ("rlgraph", "sb3")
+        ),
+    )
+
+
+def threads_part(data: dict) -> Iterator[str]:
+    result, goal = data["threads"]["two-threads"], workloads.THREADS_GOAL
+    gain = ratio(result, "two", "one")
+    yield "## Two threads"
+    yield f"Steps per second of `{workloads.THREADS_WORKLOAD}`, with a core for each thread."
+    rates = [spread(result[name]["rates"]) for name in ("one", "two")]
+    yield table(
+        ["`train.threads: 1`", "`train.threads: 2`", "Ratio", "Goal"],
+        [[*rates, f"**{number(gain)}×**", f"{goal:g}×, {verdict(gain >= goal)}"]],
+    )
+
+
+def scaling_part(data: dict) -> Iterator[str]:
+    def row(name: str, result: dict) -> list[str]:
+        before, after = (
+            [nanoseconds_per_sample(scaled(name, factor), each) for each in result[side]["rates"]]
+            for side, factor in (("base", 1), ("scaled", SCALE))
+        )
+        change = f"{median(after) / median(before):.2f}"
+        return [name, f"`{workloads.SCALED[name]}`", spread(before), spread(after), change]
+
+    yield "## Scaling"
+    yield (
+        "Nanoseconds of the whole loop per sample, which is one row of one update's batch. Both "
+        "replays are full before timing starts."
+    )
+    yield table(
+        ["Quantity", "Workload", "As defined", f"{SCALE} times as large", "Ratio"],
+        (row(name, result) for name, result in data["scaling"].items()),
+    )
+
+
+PARTS = {
+    "throughput": throughput_part,
+    "startup": startup_part,
+    "solve": solve_part,
+    "threads": threads_part,
+    "scaling": scaling_part,
+}
+
+
+def page(data: dict) -> str:
+    setup = data["setup"]
+    versions = {
+        f"{TRAINERS[name].title} {figures['version']}": None
+        for result in data.get("throughput", {}).values()
+        for name, figures in result.items()
+    }
+    software = ", ".join([f"Python {setup['python']}", *versions])
+    blocks = [
+        "# Speed",
+        f"Measured on {setup['processor']} ({setup['cores']} cores), with {software}. Figures are "
+        "medians, with the least and the greatest in brackets. Machines drift, so trust the ratios "
+        "more than the rates.",
+        *(block for section, part in PARTS.items() if section in data for block in part(data)),
+        DIFFERENCES,
+        COMMAND,
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def write_report(data: dict, docs: Path) -> None:
+    from .chart import draw_chart  # Late: a child's peak memory starts at this process's size.
+
+    (docs / "speed.md").write_text(page(data), encoding="utf-8")
+    if "throughput" in data:
+        draw_chart(data["throughput"], docs / CHART)

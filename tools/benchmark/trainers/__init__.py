@@ -1,0 +1,25 @@
+"""One module a trainer, each with `train(workload, tick)`, which trains without end.
+
+It calls `tick(steps, count_updates)` before the first step, and then often. `count_updates()`
+reads the optimiser's own counter wherever the library shows one.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+Tick = Callable[[int, Callable[[], int]], None]
+
+
+class Trainer(NamedTuple):
+    title: str
+    package: str
+
+
+TRAINERS = {
+    "rlgraph": Trainer("rlgraph", "rlgraph-agents"),
+    "sb3": Trainer("Stable-Baselines3", "stable-baselines3"),
+    "sbx": Trainer("SBX", "sbx-rl"),
+    "rejax": Trainer("rejax", "rejax"),
+    "rltools": Trainer("RLtools", "rltools"),
+    "pytorch": Trainer("PyTorch", "torch"),
+}

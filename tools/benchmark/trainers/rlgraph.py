@@ -1,0 +1,38 @@
+"""rlgraph, through its public API."""
+
+import tempfile
+from typing import Any
+
+from ..workloads import ENDLESS, EPSILON, NOISE, WHEELLY_SPEC, Workload
+from . import Tick
+
+_NOISE = {"noise": {"type": "gaussian", "std": NOISE}}
+OWN_SETTINGS = {"dqn": {"double": False, "epsilon": EPSILON}, "ddpg": _NOISE, "td3": _NOISE}
+
+
+def spec_of(workload: Workload, steps: int) -> dict[str, Any]:
+    algorithm = {"type": workload.algorithm, "optimizer": "adam", "normalize_reward": False}
+    return {
+        "env": {"id": workload.env, "copies": workload.copies, "compiled": workload.compiled},
+        "network": {"hidden": list(workload.hidden), "activation": workload.activation},
+        "algorithm": algorithm | workload.settings | OWN_SETTINGS.get(workload.algorithm, {}),
+        "train": {"steps": steps, "seed": 0, "threads": workload.threads},
+        "evaluate": False,
+    }
+
+
+def train(workload: Workload, tick: Tick) -> None:
+    import rlgraph  # Here, because the benchmark's own process wants only `spec_of`.
+
+    if workload.algorithm == "td_ac":
+        spec = WHEELLY_SPEC
+        overrides = {f"algorithm.{key}": value for key, value in workload.settings.items()}
+        overrides |= {"env.copies": workload.copies, "train.steps": ENDLESS, "evaluate": False}
+    else:
+        spec, overrides = spec_of(workload, ENDLESS), {}
+    rlgraph.train(
+        spec,
+        out=f"{tempfile.mkdtemp()}/run",
+        overrides=overrides,
+        progress=lambda progress: tick(int(progress.steps), lambda: int(progress.updates)),
+    )

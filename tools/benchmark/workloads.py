@@ -1,0 +1,155 @@
+"""What is measured, and the goals. The peers' Python imports this too: standard library only."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parents[2]
+ENDLESS = 10**9  # A budget that no worker reaches.
+NOISE = 0.1  # Deviation of the exploration noise of DDPG and TD3.
+EPSILON = 0.05
+
+
+@dataclass(frozen=True)
+class Workload:
+    algorithm: str
+    env: str
+    hidden: tuple[int, ...]
+    settings: dict[str, Any]  # Under Stable-Baselines3's names, which are rlgraph's too.
+    peers: tuple[str, ...]
+    goal: float  # The ratio to the fastest peer.
+    compiled: bool = True  # Whether rlgraph may use its compiled twin of the environment.
+    activation: str = "relu"
+    copies: int = 1
+    threads: int = 1
+
+    @property
+    def on_policy(self) -> bool:
+        return self.algorithm in ("a2c", "ppo")
+
+    @property
+    def cycle_steps(self) -> int:
+        """Environment steps in one cycle of collecting and learning."""
+        return self.copies * self.settings.get("n_steps", 1)
+
+    @property
+    def batch(self) -> int:
+        return self.settings.get("batch_size", self.cycle_steps)
+
+    @property
+    def cycle_updates(self) -> int:
+        if self.algorithm == "ppo":
+            return self.settings["n_epochs"] * self.cycle_steps // self.batch
+        return 1
+
+
+_COMMON = {"learning_rate": 3e-4, "gamma": 0.99}
+_ROLLOUT = _COMMON | {"gae_lambda": 0.95, "ent_coef": 0.01, "vf_coef": 0.5, "max_grad_norm": 0.5}
+_REPLAY = _COMMON | {
+    "buffer_size": 50_000,
+    "learning_starts": 200,
+    "train_freq": 1,
+    "gradient_steps": 1,
+    "n_steps": 1,
+}
+_DQN = _REPLAY | {"tau": 1.0, "target_update_interval": 500, "max_grad_norm": 10.0}
+_POLYAK = _REPLAY | {"tau": 0.005, "batch_size": 100}
+
+WORKLOADS = {
+    "dqn-cartpole": Workload(
+        "dqn", "CartPole-v1", (64, 64), _DQN | {"batch_size": 64}, ("sb3", "sbx", "rejax"), goal=12
+    ),
+    "dqn-lander": Workload(
+        "dqn",
+        "LunarLander-v3",
+        (32,),
+        _DQN | {"batch_size": 32},
+        ("sb3", "sbx"),
+        goal=40,
+        compiled=False,
+    ),
+    "a2c-cartpole": Workload(
+        "a2c",
+        "CartPole-v1",
+        (64, 64),
+        _ROLLOUT | {"n_steps": 5},
+        ("sb3", "rejax"),
+        goal=3,
+        activation="tanh",
+        copies=8,
+    ),
+    "ppo-cartpole": Workload(
+        "ppo",
+        "CartPole-v1",
+        (64, 64),
+        _ROLLOUT | {"n_steps": 128, "batch_size": 256, "n_epochs": 4, "clip_range": 0.2},
+        ("sb3", "sbx", "rejax"),
+        goal=2,
+        activation="tanh",
+        copies=8,
+    ),
+    "ddpg-pendulum": Workload("ddpg", "Pendulum-v1", (64, 64), _POLYAK, ("sb3", "sbx"), goal=12),
+    "ddpg-wide": Workload(
+        "ddpg", "Pendulum-v1", (400, 300), _POLYAK | {"batch_size": 256}, ("sb3", "sbx"), goal=1.6
+    ),
+    "td3-pendulum": Workload(
+        "td3",
+        "Pendulum-v1",
+        (64, 64),
+        _POLYAK | {"policy_delay": 2},
+        ("sb3", "sbx", "rejax", "rltools"),
+        goal=1.6,
+        compiled=False,
+    ),
+    "sac-pendulum": Workload(
+        "sac",
+        "Pendulum-v1",
+        (64, 64),
+        _POLYAK,
+        ("sb3", "sbx", "rejax", "rltools"),
+        goal=2,
+        compiled=False,
+    ),
+    # rlgraph runs WHEELLY_SPEC. The widths are its first layer and three residual blocks.
+    "td-wheelly": Workload(
+        "td_ac",
+        "rlgraph/Wheelly-v0",
+        (144,) * 7,
+        {"optimizer": "sgd", "learning_rate": 1e-5},
+        ("pytorch",),
+        goal=8,
+    ),
+}
+
+WHEELLY_SPEC = ROOT / "specs" / "wheelly_td.yaml"
+WHEELLY_INPUTS = 1206
+WHEELLY_INPUTS_SET = 121
+WHEELLY_HEADS = (40, 7, 1)
+
+THREADS_WORKLOAD = "ddpg-wide"
+THREADS_GOAL = 1.5  # Two threads against one.
+STARTUP_WORKLOAD = "dqn-cartpole"
+STARTUP_STEPS = 1000
+STARTUP_GOAL = 0.5  # Of the time that Stable-Baselines3 needs.
+COLD_GOAL = 30  # Seconds.
+SCALED = {"copies": "ppo-cartpole", "replay": "dqn-cartpole", "batch": "dqn-cartpole"}
+SCALE = 10
+
+
+@dataclass(frozen=True)
+class Task:
+    """A score to reach: rlgraph with a shipped spec, Stable-Baselines3 with the Zoo's settings."""
+
+    env: str
+    score: float
+    spec: str
+    zoo_algorithm: str
+
+
+TASKS = {
+    "cartpole": Task("CartPole-v1", 475, "specs/cartpole_ppo.yaml", "ppo"),
+    "pendulum": Task("Pendulum-v1", -200, "specs/pendulum_sac.yaml", "ppo"),
+}
+SEEDS = range(5)
+EVALUATE_EVERY = 2048
+EVALUATE_EPISODES = 20
