@@ -79,7 +79,7 @@ def test_numbers_keep_three_digits():
     ("ours", "row"),
     [
         (2400, "| rejax | **12.0×** | 12×, met | 24.0× |"),
-        (2000, "| rejax | **10.0×** | 12×, **missed** | 20.0× |"),
+        (2399, "| rejax | **11.9×** | 12×, **missed** | 23.9× |"),
     ],
 )
 def test_the_goal_is_held_against_the_fastest_median(ours, row):

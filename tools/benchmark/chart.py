@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from .figures import fastest_peer, number, rate, ratio
+from .figures import fastest_peer, number, rate, ratio, times
 from .trainers import TRAINERS
 
 COLUMNS = 3
@@ -27,7 +27,7 @@ def draw_chart(throughput: dict, path: Path) -> None:
         )
         axes.bar_label(bars, map(number, rates), padding=3)
         lead = ratio(result, "rlgraph", fastest_peer(result))
-        axes.set_title(f"{workload}: {lead:.1f}× the fastest peer", loc="left", fontsize=10)
+        axes.set_title(f"{workload}: {times(lead)} the fastest peer", loc="left", fontsize=10)
         axes.set(xlim=(0, 1.3 * rates[0]), ylim=(most - 0.4, -0.6), xticks=[])
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)

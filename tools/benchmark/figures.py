@@ -1,6 +1,7 @@
 """Medians, spreads and ratios of the raw results."""
 
 from collections.abc import Iterable
+from decimal import ROUND_DOWN, Context
 from statistics import median
 
 from .workloads import Workload
@@ -9,6 +10,11 @@ from .workloads import Workload
 def number(value: float) -> str:
     """Three significant digits, or the whole number."""
     return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def times(value: float) -> str:
+    """A ratio, rounded down: one just short of its goal must not read as the goal."""
+    return f"{number(float(Context(3, ROUND_DOWN).create_decimal(str(value))))}×"
 
 
 def spread(values: Iterable[float]) -> str:

@@ -13,6 +13,7 @@ from .figures import (
     ratio,
     seconds_to_solve,
     spread,
+    times,
     verdict,
 )
 from .flops import flops_per_step
@@ -76,9 +77,9 @@ def standing(name: str, result: dict, peak: float | None) -> list[str]:
     return [
         f"`{name}`",
         TRAINERS[peer].title,
-        f"**{number(lead)}×**",
+        f"**{times(lead)}**",
         f"{workload.goal:g}×, {verdict(lead >= workload.goal)}",
-        f"{number(ratio(result, 'rlgraph', 'sb3'))}×" if "sb3" in result else "–",
+        times(ratio(result, "rlgraph", "sb3")) if "sb3" in result else "–",
         f"{flops / peak:.0%}" if peak else "–",
     ]
 
@@ -87,7 +88,7 @@ def definition(name: str, workload: Workload) -> list[str]:
     if workload.algorithm == "td_ac":
         spec = f"`{workloads.WHEELLY_SPEC.relative_to(workloads.ROOT)}`"
         return [f"`{name}`", f"{workload.env}, compiled", spec, "1", "1 a step, SGD with traces"]
-    env = f"{workload.env}, {'compiled' if workload.compiled else 'Gymnasium’s class'}"
+    env = f"{workload.env}, {'compiled' if workload.compiled else 'not compiled'}"
     return [
         f"`{name}`",
         env + (f", {workload.copies} copies" if workload.copies > 1 else ""),
@@ -111,7 +112,8 @@ def throughput_part(data: dict) -> Iterator[str]:
     if peak:
         yield (
             f"The peak, {number(peak / 1e9)} GFLOP/s, is the best rate of NumPy's float32 matrix "
-            "product on this core. The share counts only the matrix products of the textbook "
+            "product on this core, with AVX-512 kernels where it has them. "
+            "The share counts only the matrix products of the textbook "
             "update, and for `td-wheelly` only the inputs that can be set at once."
         )
     yield by_trainer(results, lambda result: spread(result["rates"]))
@@ -213,7 +215,7 @@ def threads_part(data: dict) -> Iterator[str]:
     rates = [spread(result[name]["rates"]) for name in ("one", "two")]
     yield table(
         ["`train.threads: 1`", "`train.threads: 2`", "Ratio", "Goal"],
-        [[*rates, f"**{number(gain)}×**", f"{goal:g}×, {verdict(gain >= goal)}"]],
+        [[*rates, f"**{times(gain)}**", f"{goal:g}×, {verdict(gain >= goal)}"]],
     )
 
 

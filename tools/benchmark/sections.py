@@ -5,6 +5,7 @@ import random
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -59,8 +60,12 @@ def alternate(bench: Bench, entrants: dict[str, tuple[str, Workload]]) -> Result
 
 
 def peak(bench: Bench, name: str) -> Result:
-    _, output = bench.run(bench.python("rlgraph", "peak"), bench.cores[-1])
-    return {"flops": float(output)}
+    choices = [{}]
+    if "avx512f" in Path("/proc/cpuinfo").read_text():  # OpenBLAS may be set to narrower kernels.
+        choices.append({"OPENBLAS_CORETYPE": "SkylakeX"})
+    command = bench.python("rlgraph", "peak")
+    runs = [bench.run(command, bench.cores[-1], **variables) for variables in choices]
+    return {"flops": max(float(output) for _, output in runs)}
 
 
 def throughput(bench: Bench, name: str) -> Result:

@@ -42,7 +42,6 @@ ZOO = {
             "sde_sample_freq": 4,
         },
     ),
-    ("pendulum", "sac"): (1, 20_000, {"learning_rate": 1e-3}),
 }
 
 
