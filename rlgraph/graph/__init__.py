@@ -1,0 +1,1 @@
+"""The one form that every pass reads: programs of primitive ops over tensors and variables."""

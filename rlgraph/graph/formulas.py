@@ -1,0 +1,147 @@
+"""The primitive ops that work element by element, each defined once.
+
+A formula is written against `xp`, which is NumPy in the oracle, a vector-code generator in the
+engine, and a source-code generator in an export. `xp` offers exp, log, sqrt, tanh, floor, abs,
+maximum, minimum and where; values offer + - * / and the comparisons < and ==.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+Value = Any
+Formula = Callable[..., Value]
+
+
+def softplus(xp: Any, x: Value) -> Value:
+    small = xp.exp(0.0 - xp.abs(x))
+    rounded = 1.0 + small
+    # The last term gives back what rounding 1 + small lost.
+    return xp.maximum(x, 0.0) + (xp.log(rounded) + (small - (rounded - 1.0)) / rounded)
+
+
+def box_muller(xp: Any, u: Value, v: Value) -> Value:
+    """A standard normal value from two uniform ones. On a half turn a short series is the sine."""
+    angle = (v - 0.5) * math.pi
+    series = 1.0
+    for n in range(12, 0, -2):
+        series = 1.0 - angle * angle * (1.0 / (n * (n + 1))) * series
+    return xp.sqrt(-2.0 * xp.log(u)) * angle * series
+
+
+ELEMENTWISE: dict[str, Formula] = {
+    "add": lambda xp, a, b: a + b,
+    "sub": lambda xp, a, b: a - b,
+    "mul": lambda xp, a, b: a * b,
+    "div": lambda xp, a, b: a / b,
+    "maximum": lambda xp, a, b: xp.maximum(a, b),
+    "minimum": lambda xp, a, b: xp.minimum(a, b),
+    "less": lambda xp, a, b: xp.where(a < b, 1.0, 0.0),
+    "equal": lambda xp, a, b: xp.where(a == b, 1.0, 0.0),
+    "where": lambda xp, condition, a, b: xp.where(condition == 0.0, b, a),
+    "exp": lambda xp, x: xp.exp(x),
+    "log": lambda xp, x: xp.log(x),
+    "sqrt": lambda xp, x: xp.sqrt(x),
+    "tanh": lambda xp, x: xp.tanh(x),
+    "floor": lambda xp, x: xp.floor(x),
+    "abs": lambda xp, x: xp.abs(x),
+    "relu": lambda xp, x: xp.maximum(x, 0.0),
+    "sigmoid": lambda xp, x: 1.0 / (1.0 + xp.exp(0.0 - x)),
+    "softplus": softplus,
+    "box_muller": box_muller,
+    "leak": lambda xp, x, sign, slope: xp.where(sign > 0.0, x, x * slope),
+    "gate": lambda xp, x, sign: xp.where(sign > 0.0, x, 0.0),
+    "tanh_slope": lambda xp, gradient, y: gradient * (1.0 - y * y),
+}
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Adds up `term` of each element, or takes the largest."""
+
+    term: Formula
+    largest: bool = False
+
+
+REDUCTIONS = {
+    "sum": Reduction(lambda xp, x: x),
+    "max": Reduction(lambda xp, x: x, largest=True),
+    "sum_abs": Reduction(lambda xp, x: xp.abs(x)),
+    "sum_squares": Reduction(lambda xp, x: x * x),
+    "unless_finite": Reduction(lambda xp, x: x - x),  # 0 if every element is finite, else NaN
+}
+
+
+# An update changes variables in place, in one pass over memory. It returns the new values of its
+# leading arguments. Its keyword-only arguments are single numbers.
+
+
+def adam(
+    xp: Any, w: Value, mean: Value, square: Value, g: Value,
+    *, scale: Value, rate: Value, beta1: Value, beta2: Value, eps: Value,
+) -> tuple[Value, ...]:  # fmt: skip
+    g = g * scale
+    mean = beta1 * mean + (1.0 - beta1) * g
+    square = beta2 * square + (1.0 - beta2) * g * g
+    return w - rate * mean / (xp.sqrt(square) + eps), mean, square
+
+
+def rmsprop(
+    xp: Any, w: Value, square: Value, g: Value,
+    *, scale: Value, rate: Value, alpha: Value, eps: Value,
+) -> tuple[Value, ...]:  # fmt: skip
+    g = g * scale
+    square = alpha * square + (1.0 - alpha) * g * g
+    return w - rate * g / (xp.sqrt(square) + eps), square
+
+
+def add_scaled(xp: Any, w: Value, g: Value, *, step: Value) -> tuple[Value, ...]:
+    return (w + step * g,)
+
+
+def blend(xp: Any, target: Value, live: Value, *, tau: Value) -> tuple[Value, ...]:
+    return ((1.0 - tau) * target + tau * live,)
+
+
+def limit(xp: Any, w: Value, *, bound: Value) -> tuple[Value, ...]:
+    return (xp.minimum(xp.maximum(w, 0.0 - bound), bound),)
+
+
+def trace(xp: Any, e: Value, left: Value, right: Value, *, decay: Value) -> tuple[Value, ...]:
+    """The gradient comes as two factors, so that an outer product is never stored."""
+    return (decay * e + left * right,)
+
+
+def traced_step(
+    xp: Any, w: Value, e: Value, left: Value, right: Value,
+    *, decay: Value, step: Value, bound: Value,
+) -> tuple[Value, ...]:  # fmt: skip
+    (e,) = trace(xp, e, left, right, decay=decay)
+    return *limit(xp, w + step * e, bound=bound), e
+
+
+# Each update, with the number of variables that it changes.
+UPDATES: dict[str, tuple[Formula, int]] = {
+    "adam": (adam, 3),
+    "rmsprop": (rmsprop, 2),
+    "add_scaled": (add_scaled, 1),
+    "blend": (blend, 1),
+    "limit": (limit, 1),
+    "trace": (trace, 1),
+    "traced_step": (traced_step, 2),
+}
+
+
+def scalar_names(formula: Formula) -> tuple[str, ...]:
+    code = formula.__code__
+    return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+
+
+def array_count(formula: Formula) -> int:
+    return formula.__code__.co_argcount - 1
+
+
+# SplitMix64 turns a counter into random bits, so a random stream is just a key and a count.
+GOLDEN = 0x9E3779B97F4A7C15
+MIX = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)

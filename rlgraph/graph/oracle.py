@@ -1,0 +1,50 @@
+"""Runs programs op by op in NumPy: the reference for the engine, and a place for a debugger."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rlgraph.graph.ops import OPS, Halt
+from rlgraph.graph.tensor import F32, F64, Program, Repeat, Tensor, Variable
+
+
+class Oracle:
+    """Like `engine.Machine`, but with `precision=F64`, nothing is float32."""
+
+    def __init__(
+        self, programs: Mapping[str, Program], seed: int = 0, precision: np.dtype = F32
+    ) -> None:
+        self.programs = programs
+        self.dtypes = {F32: precision, F64: F64}
+        self.arrays: dict[str, np.ndarray] = {}
+        self.values: dict[Tensor, np.ndarray] = {}
+        for program in programs.values():
+            for name, variable in program.variables.items():
+                self.arrays[name] = np.zeros(variable.shape, self.dtypes[variable.dtype])
+                variable.initialize(self.arrays[name], seed)
+
+    def __getitem__(self, x: Tensor) -> np.ndarray:
+        if isinstance(x, Variable):
+            return self.arrays[x.name]
+        if x.op == "constant":
+            return x.attrs["value"].astype(self.dtypes[x.dtype])
+        return self.values[x]
+
+    def run(self, name: str) -> str | None:
+        """Run a program; if it halts, give the reason."""
+        try:
+            with np.errstate(all="ignore"):
+                self._run(self.programs[name].body)
+        except Halt as halt:
+            return halt.args[0]
+        return None
+
+    def _run(self, body: list[Tensor | Repeat]) -> None:
+        for step in body:
+            if isinstance(step, Repeat):
+                for _ in range(int(self[step.count].item())):
+                    self._run(step.body)
+                continue
+            result = OPS[step.op].meaning(*(self[x] for x in step.inputs), **step.attrs)
+            if not OPS[step.op].effect:
+                self.values[step] = np.array(result, self.dtypes[step.dtype])
