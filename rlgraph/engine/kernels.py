@@ -1,0 +1,148 @@
+"""Kernels in plain Numba: control flow, and the ops that gain nothing from explicit vectors.
+
+Each reads its instruction's arguments from `args`. One that returns a number jumps that many bytes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rlgraph.engine.native import atomic_read, atomic_replace, doubles, floats, integers
+from rlgraph.graph.formulas import GOLDEN, MIX
+
+HALT = 1 << 62
+IDLE, BUSY = 0, 1  # Any other value in a worker's mailbox is the address of an instruction.
+
+
+def enter(args: Any) -> int:
+    """Begin a repeated block, or jump past it."""
+    count = doubles(args[0])[0] if args[1] else floats(args[0])[0]
+    if not count >= 1:
+        return args[3]
+    integers(args[2])[0] = int(count)
+    return 0
+
+
+def again(args: Any) -> int:
+    remaining = integers(args[0])
+    remaining[0] -= 1
+    return args[1] if remaining[0] > 0 else 0
+
+
+def halt(args: Any) -> int:
+    condition = doubles(args[0])[0] if args[1] else floats(args[0])[0]
+    return 0 if condition == 0 else HALT
+
+
+def offer(args: Any) -> None:
+    """Put an instruction in a worker's mailbox."""
+    atomic_replace(args[0], IDLE, args[1])
+
+
+def reclaim(args: Any) -> int:
+    """Go on to run the offered instruction if no worker took it; else wait, and jump past it."""
+    mailbox = args[0]
+    if atomic_read(mailbox) == args[1] and atomic_replace(mailbox, args[1], IDLE):
+        return 0
+    while atomic_read(mailbox) != IDLE:
+        pass
+    return args[2]
+
+
+def narrow(args: Any) -> None:
+    out, x = floats(args[0]), doubles(args[1])
+    for i in range(args[2]):
+        out[i] = x[i]
+
+
+def widen(args: Any) -> None:
+    out, x = doubles(args[0]), floats(args[1])
+    for i in range(args[2]):
+        out[i] = x[i]
+
+
+def index(args: Any) -> None:
+    """Row numbers as integers, kept in bounds whatever they were."""
+    out, x, last = integers(args[0]), doubles(args[1]), args[3]
+    for i in range(args[2]):
+        out[i] = int(min(x[i], last)) if x[i] > 0 else 0
+
+
+def expand(args: Any) -> None:
+    """From [outer, 1, inner] to [outer, size, inner], in 4-byte words."""
+    out, x, size, inner = floats(args[0]), floats(args[1]), args[3], args[4]
+    for row in range(args[2]):
+        for i in range(inner):
+            for k in range(size):
+                out[(row * size + k) * inner + i] = x[row * inner + i]
+
+
+def argmax(args: Any) -> None:
+    out, x, columns = floats(args[0]), floats(args[1]), args[3]
+    for row in range(args[2]):
+        best, largest = 0, x[row * columns]
+        for column in range(1, columns):
+            value = x[row * columns + column]
+            best = column if value > largest else best
+            largest = value if value > largest else largest
+        out[row] = best
+
+
+def scan(args: Any) -> None:
+    out, x, carry, size, width = floats(args[0]), floats(args[1]), floats(args[2]), args[3], args[4]
+    for i in range(size - 1, -1, -1):
+        out[i] = x[i] + carry[i] * out[i + width] if i + width < size else x[i]
+
+
+def uniform(args: Any) -> None:
+    stream, count, bits = doubles(args[1]), args[2], args[3]
+    first = (np.uint64(stream[0]) << np.uint64(11)) + np.uint64(stream[1])
+    stream[1] += count
+    narrow, wide, unit = floats(args[0]), doubles(args[0]), 1.0 / (1 << bits)
+    for i in range(count):
+        z = (first + np.uint64(i)) * np.uint64(GOLDEN)
+        z = (z ^ (z >> np.uint64(30))) * np.uint64(MIX[0])
+        z = (z ^ (z >> np.uint64(27))) * np.uint64(MIX[1])
+        value = (np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(64 - bits)) + 0.5) * unit
+        if bits > 32:
+            wide[i] = value
+        else:
+            narrow[i] = value
+
+
+def shuffle(args: Any) -> None:
+    out, draws, length = doubles(args[0]), doubles(args[1]), args[3]
+    count = max(1, min(int(doubles(args[2])[0]), length))
+    for i in range(count):
+        j = min(int(draws[i] * (i + 1)), i)
+        out[i] = out[j]
+        out[j] = i
+    for i in range(count, length):
+        out[i] = out[i - count]
+
+
+def tree_set(args: Any) -> None:
+    tree, leaves, values, first = doubles(args[0]), integers(args[1]), doubles(args[2]), args[4]
+    for i in range(args[3]):
+        node = first + leaves[i]
+        tree[node] = values[i]
+        while node > 1:
+            node >>= 1
+            tree[node] = tree[2 * node] + tree[2 * node + 1]
+
+
+def tree_find(args: Any) -> None:
+    out, tree, masses, first = doubles(args[0]), doubles(args[1]), doubles(args[2]), args[4]
+    for i in range(args[3]):
+        node, mass = 1, masses[i]
+        while node < first:
+            right = (mass >= tree[2 * node]) & (tree[2 * node + 1] > 0)
+            mass -= tree[2 * node] if right else 0.0
+            node = 2 * node + right
+        out[i] = node - first
+
+
+ALL = (
+    *(enter, again, halt, offer, reclaim),
+    *(narrow, widen, index, expand, argmax, scan, uniform, shuffle, tree_set, tree_find),
+)

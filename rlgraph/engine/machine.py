@@ -1,0 +1,79 @@
+"""Programs, lowered and ready to run, with the arrays that hold their variables."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from rlgraph.engine import loops
+from rlgraph.engine.interpreter import OPCODES, interpreter
+from rlgraph.engine.lowering import Lowering
+from rlgraph.engine.memory import LINE, Pool, allocate_variables
+from rlgraph.graph.tensor import Program, Variable
+
+
+class Machine:
+    """A variable named in `shared` lives in that array, which belongs to another machine.
+
+    `extra` variables get an array although no program may use them.
+    """
+
+    def __init__(
+        self,
+        programs: Mapping[str, Program],
+        seed: int = 0,
+        shared: Mapping[str, np.ndarray] | None = None,
+        threads: int = 1,
+        profile: bool = False,
+        extra: Sequence[Variable] = (),
+    ) -> None:
+        self.variables = {x.name: x for x in extra}
+        for program in programs.values():
+            self.variables |= program.variables
+        borrowed = {name: array for name, array in (shared or {}).items() if name in self.variables}
+        own = [variable for name, variable in self.variables.items() if name not in borrowed]
+        self.arrays = allocate_variables(own, seed) | borrowed
+        self.interpret = interpreter()
+        self._pool = Pool()
+        self._mailboxes = [self._pool.reserve(LINE) for _ in range(threads - 1)]
+        self._tables = {
+            name: Lowering(self.arrays, self._pool, self._mailboxes).lower(program)
+            for name, program in programs.items()
+        }
+        self.ticks = {name: np.zeros(len(OPCODES), np.int64) for name in programs}
+        # For each program, the interpreter's arguments.
+        self.entries = {
+            name: (*table.span, self.ticks[name].ctypes.data if profile else 0)
+            for name, table in self._tables.items()
+        }
+        self.reasons = {at: why for t in self._tables.values() for at, why in t.reasons.items()}
+
+    def __getitem__(self, variable: Variable) -> np.ndarray:
+        return self.arrays[variable.name]
+
+    def run(self, name: str) -> str | None:
+        """Run a program; if it halts, give the reason."""
+        return self.reasons.get(self.interpret(*self.entries[name]))
+
+    @contextmanager
+    def workers(self) -> Iterator[None]:
+        """Keep the other threads ready. Without them, this one does their shares too."""
+        done = threading.Event()
+        serve = loops.server() if self._mailboxes else None
+
+        def work(mailbox: int) -> None:
+            while serve and not done.is_set():
+                serve(self.interpret, mailbox)
+                time.sleep(0.001)
+
+        threads = [threading.Thread(target=work, args=(x,), daemon=True) for x in self._mailboxes]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            for thread in threads:
+                thread.join()

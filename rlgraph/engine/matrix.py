@@ -1,0 +1,190 @@
+"""Vector kernels for matrices. Each sums in a fixed order, however its rows are shared out."""
+
+from collections.abc import Callable
+
+from rlgraph.engine.simd import LANES, REGISTERS, Cell, Code, Value
+
+TILE_ROWS = (6, 4, 2, 1)
+TILE_VECTORS = 4 if REGISTERS == 32 else 2  # The largest tile's sums fill the registers.
+ROW_VECTORS = 10
+DOTS = min(8, LANES)
+
+
+class _Product:
+    """out = gate(relu(a·b + bias)). An absent bias or gate has the address 0."""
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.out, self.a, self.b, self.bias, self.relu, self.gate = code.arguments(6)
+        self.rows, self.depth, self.columns, self.a_row, self.a_step = code.arguments(5)
+        (self.scratch,) = code.arguments(1)
+
+    def panels(self, most: int, emit: Callable[[Value, int], None]) -> None:
+        """Emit code for each panel of columns, for each width in vectors that it may have."""
+        code = self.code
+        with code.loop(0, self.columns, most * LANES) as column:
+            needed = code.minimum((self.columns - column + (LANES - 1)) // LANES, most)
+            for vectors in range(1, most + 1):
+                with code.when(needed == vectors):
+                    emit(column, vectors)
+
+    def begin(self, height: int, column: Value, vectors: int) -> list[list[Cell]]:
+        code = self.code
+        first = [Cell(code.full(0)) for _ in range(vectors)]
+        with code.when(self.bias > 0):
+            for v, cell in enumerate(first):
+                cell.value = code.load(self.bias, column + v * LANES)
+        return [[Cell(cell.value) for cell in first] for _ in range(height)]
+
+    def accumulate(
+        self, sums: list[list[Cell]], row: Value, k: Value, panel: Value, stride: Value
+    ) -> None:
+        across = [self.code.load(panel, k * stride + v * LANES) for v in range(len(sums[0]))]
+        for i, cells in enumerate(sums):
+            factor = self.code.load_one(self.a, (row + i) * self.a_row + k * self.a_step)
+            for cell, vector in zip(cells, across, strict=True):
+                cell.value = cell.value + factor * vector
+
+    def finish(self, sums: list[list[Cell]], row: Value, column: Value) -> None:
+        code, last = self.code, len(sums[0]) - 1
+        places = [
+            (cell, (row + i) * self.columns + column + v * LANES, v)
+            for i, cells in enumerate(sums)
+            for v, cell in enumerate(cells)
+        ]
+        with code.when(self.relu > 0):
+            for cell, _, _ in places:
+                cell.value = code.maximum(cell.value, 0.0)
+        with code.when(self.gate > 0):
+            for cell, at, _ in places:
+                cell.value = code.where(code.load(self.gate, at) > 0.0, cell.value, 0.0)
+        remaining = self.columns - column - last * LANES
+        for cell, at, v in places:
+            code.store(self.out, at, cell.value, remaining if v == last else None)
+
+
+def matmul(code: Code) -> None:
+    """Tiles of the result stay in registers. With a scratch area, each panel of b is packed."""
+    product = _Product(code)
+
+    def emit(column: Value, vectors: int) -> None:
+        panel, stride = Cell(product.b + column * 4), Cell(product.columns)
+        with code.when(product.scratch > 0):
+            with code.loop(0, product.depth) as k:
+                for v in range(vectors):
+                    vector = code.load(panel.value, k * product.columns + v * LANES)
+                    code.store(product.scratch, (k * vectors + v) * LANES, vector)
+            panel.value, stride.value = product.scratch, code.integer(vectors * LANES)
+        done = Cell(code.integer(0))
+        for height in TILE_ROWS:
+            with code.loop(done.value, product.rows - (height - 1), height) as row:
+                sums = product.begin(height, column, vectors)
+                with code.loop(0, product.depth) as k:
+                    product.accumulate(sums, row, k, panel.value, stride.value)
+                product.finish(sums, row, column)
+                done.value = row + height
+
+    product.panels(TILE_VECTORS, emit)
+
+
+def matmul_row(code: Code) -> None:
+    """One row times a matrix, reading only the matrix's rows that meet a non-zero value."""
+    product, found, zero = _Product(code), Cell(code.integer(0)), code.integer(0)
+    with code.loop(0, product.depth) as k:
+        code.store_integer(product.scratch, found.value, k)
+        found.value = found.value + code.is_nonzero(code.load_one(product.a, k))
+
+    def emit(column: Value, vectors: int) -> None:
+        sums = product.begin(1, column, vectors)
+        with code.loop(0, found.value) as i:
+            k = code.load_integer(product.scratch, i)
+            product.accumulate(sums, zero, k, product.b + column * 4, product.columns)
+        product.finish(sums, zero, column)
+
+    product.panels(ROW_VECTORS, emit)
+
+
+def matmul_dots(code: Code) -> None:
+    """out[i, j] = few[i] · many[j] + bias[i], for a result too narrow to fill a tile."""
+    out, few, many, bias, rows, depth, columns, out_row, out_step = code.arguments(9)
+    whole = depth & -LANES
+    rest = code.lanes_below(depth - whole)
+    with code.loop(0, columns, DOTS) as column, code.loop(0, rows) as row:
+        # Past the last column, the last is worked out and stored again.
+        picks = [code.minimum(column + j, columns - 1) for j in range(DOTS)]
+        sums = [Cell(code.full(0)) for _ in picks]
+
+        def accumulate(k: Value, masked: bool) -> None:
+            vector = code.load(few, row * depth + k)
+            for cell, pick in zip(sums, picks, strict=True):
+                term = vector * code.load(many, pick * depth + k)
+                cell.value = cell.value + (code.where(rest, term, 0.0) if masked else term)
+
+        with code.loop(0, whole, LANES) as k:
+            accumulate(k, masked=False)
+        with code.when(whole < depth):
+            accumulate(whole, masked=True)
+        dots = Cell(_sum_each(code, [cell.value for cell in sums]))
+        with code.when(bias > 0):
+            dots.value = dots.value + code.load_one(bias, row)
+        for j, pick in enumerate(picks):
+            code.store_lane(out, row * out_row + pick * out_step, dots.value, j)
+
+
+def _sum_each(code: Code, vectors: list[Value]) -> Value:
+    """Lane j of the result is the sum of the lanes of vector j."""
+    evens, odds = range(0, 2 * LANES, 2), range(1, 2 * LANES, 2)
+    vectors = vectors + [code.full(0)] * (LANES - len(vectors))
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [code.shuffle(a, b, evens) + code.shuffle(a, b, odds) for a, b in pairs]
+    return vectors[0]
+
+
+def transpose(code: Code) -> None:
+    """Square blocks are turned in registers, by interleaving their halves again and again."""
+    out, x, rows, columns, x_row = code.arguments(5)
+    half = LANES // 2
+    lower = [lane // 2 + lane % 2 * LANES for lane in range(LANES)]
+    upper = [lane + half for lane in lower]
+    with code.loop(0, columns, LANES) as column, code.loop(0, rows, LANES) as row:
+        block = [
+            code.load(x, code.minimum(row + i, rows - 1) * x_row + column) for i in range(LANES)
+        ]
+        for _ in range(LANES.bit_length() - 1):
+            block = [
+                code.shuffle(block[i], block[i + half], picks)
+                for i in range(half)
+                for picks in (lower, upper)
+            ]
+        for i, vector in enumerate(block):
+            with code.when(column + i < columns):
+                code.store(out, (column + i) * rows + row, vector, rows - row)
+
+
+def copy(code: Code) -> None:
+    """Copy rows of 4-byte words between arrays with different row strides."""
+    out, x, rows, width, out_row, x_row = code.arguments(6)
+    with code.when(width == 1), code.loop(0, rows) as row:
+        code.store_lane(out, row * out_row, code.load_one(x, row * x_row))
+    with code.when(width > 1), code.loop(0, rows) as row:
+        _copy_row(code, out + row * out_row * 4, x + row * x_row * 4, width)
+
+
+def take(code: Code) -> None:
+    """Gather rows of 4-byte words; `indices` holds int64."""
+    out, x, indices, rows, width = code.arguments(5)
+    with code.loop(0, rows) as row:
+        source = x + code.load_integer(indices, row) * width * 4
+        _copy_row(code, out + row * width * 4, source, width)
+
+
+def put(code: Code) -> None:
+    """Overwrite `size` words from the row that `index` holds as an int64."""
+    out, x, index, width, size = code.arguments(5)
+    _copy_row(code, out + code.load_integer(index, 0) * width * 4, x, size)
+
+
+def _copy_row(code: Code, out: Value, x: Value, width: Value) -> None:
+    with code.loop(0, width, LANES) as at:
+        code.store(out, at, code.load(x, at), width - at)

@@ -1,0 +1,111 @@
+"""Flattens a program into steps, fuses what pays, and finds when each buffer is last needed."""
+
+import math
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from rlgraph.graph.ops import OPS
+from rlgraph.graph.tensor import F32, Program, Repeat, Tensor, Variable
+
+
+@dataclass(eq=False)
+class Step:
+    op: str  # a primitive op, or "enter" and "leave" around a repeated block
+    out: Tensor
+    inputs: tuple[Tensor, ...] = ()
+    attrs: dict = field(default_factory=dict)
+    is_view: bool = False  # whether `out` is just an address within its input
+    frees: list[Tensor] = field(default_factory=list)  # buffers that no later step reads
+
+
+def schedule(program: Program) -> list[Step]:
+    steps = _fuse(_flatten(program.body))
+    _find_lifetimes(steps)
+    return steps
+
+
+def _flatten(body: list[Tensor | Repeat]) -> list[Step]:
+    steps = []
+    for x in body:
+        if isinstance(x, Repeat):
+            steps += [Step("enter", x.count, (x.count,)), *_flatten(x.body), Step("leave", x.count)]
+        else:
+            steps.append(Step(x.op, x, x.inputs, dict(x.attrs)))
+    return steps
+
+
+def _fuse(steps: list[Step]) -> list[Step]:
+    """A matrix product takes in the bias, ReLU or ReLU derivative that alone reads it next."""
+    readers = Counter(x for step in steps for x in step.inputs)
+    fused: list[Step] = []
+    for step in steps:
+        last = fused[-1] if fused else step
+        follows = last.op == "matmul" and step.inputs[:1] == (last.out,) and readers[last.out] == 1
+        if follows and step.out.dtype == F32 and _absorb(last, step):
+            last.inputs += step.inputs[1:]
+            last.out = step.out
+        else:
+            fused.append(step)
+    return fused
+
+
+def is_narrow(rows: int, depth: int, columns: int) -> bool:
+    """Whether a product has too few columns to fill a vector, and is better done as dots."""
+    return columns <= 4 and depth >= 16
+
+
+def _absorb(product: Step, step: Step) -> bool:
+    (rows, columns), attrs = product.out.shape, product.attrs
+    if attrs["flip_a"] or attrs.keys() & {"relu", "gate"}:
+        return False
+    if step.op == "add" and step.inputs[1].shape == (columns,) and "bias" not in attrs:
+        if attrs["flip_b"]:
+            return False
+        attrs["bias"] = step.inputs[1]
+        return True
+    if is_narrow(rows, product.inputs[0].shape[1], columns) or (attrs["flip_b"] and rows == 1):
+        return False
+    if step.op == "relu" or (step.op == "gate" and step.inputs[1].shape == product.out.shape):
+        attrs[step.op] = step.inputs[-1]
+        return True
+    return False
+
+
+def _is_contiguous(step: Step) -> bool:
+    if step.op == "slice":
+        return math.prod(step.out.shape[: step.attrs["axis"]]) == 1
+    return step.op in ("reshape", "detach")
+
+
+def _find_lifetimes(steps: list[Step]) -> None:
+    born: dict[Tensor, int] = {}
+    last: dict[Tensor, int] = {}
+    writes: dict[Tensor, list[int]] = defaultdict(list)
+    blocks: list[tuple[int, list[Tensor]]] = []
+    for at, step in enumerate(steps):
+        for x in step.inputs:
+            last[x] = at
+            # A value from outside a repeated block must last to the end of that block.
+            outermost = next((reads for begin, reads in blocks if born.get(x, at) < begin), [])
+            outermost.append(x)
+        if step.op == "enter":
+            blocks.append((at, []))
+        elif step.op == "leave":
+            last.update(dict.fromkeys(blocks.pop()[1], at))
+        else:
+            for variable in step.inputs[: OPS[step.op].writes]:
+                writes[variable].append(at)
+            if not OPS[step.op].effect:
+                born[step.out] = at
+    for x, at in reversed(born.items()):
+        step = steps[at]
+        if _is_contiguous(step):
+            # A view of a variable is a copy if the variable changes while the view is in use.
+            (source,) = step.inputs
+            changes = writes[source] if isinstance(source, Variable) else []
+            step.is_view = bisect_right(changes, at) == bisect_right(changes, last[x])
+        if step.is_view:
+            last[step.inputs[0]] = max(last[step.inputs[0]], last[x])
+        else:
+            steps[last[x]].frees.append(x)
