@@ -1,7 +1,7 @@
 """Gymnasium spaces as flat vectors of numbers, and as plain data for checkpoints."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,10 +47,13 @@ class Leaf:
 
 
 class Layout:
-    """A space's leaves side by side: Dict keys sorted, Tuple members in order, arrays raveled."""
+    """A space's leaves side by side: Dict keys sorted, Tuple members in order, arrays raveled.
 
-    def __init__(self, space: spaces.Space) -> None:
-        self.space = space
+    A value may lack the leaves that are `optional`; their places are then left as they were.
+    """
+
+    def __init__(self, space: spaces.Space, optional: Callable[[Leaf], bool] | None = None) -> None:
+        self.space, self._optional = space, optional
         self.leaves: list[Leaf] = []
         self.size = 0
         for path, member in _members(space, ()):
@@ -73,11 +76,15 @@ class Layout:
                     raise ValueError(f"its shape is {member.shape}, not {shape}")
                 out[place] = member.ravel()
             except (LookupError, TypeError, ValueError) as error:
+                if isinstance(error, LookupError) and self._optional and self._optional(leaf):
+                    continue
                 cause = "it is missing" if isinstance(error, LookupError) else error
                 raise ValueError(f"{field_name(leaf)} does not fit its space: {cause}") from None
 
     def read(self, flat: np.ndarray) -> Any:
         """A fresh value of the space."""
+        if not self.leaves[0].path:
+            return _cast(self.leaves[0], flat)
         return _rebuild(self.space, (_cast(leaf, flat[at]) for leaf, _, at, _ in self._places))
 
     def first_fault(self, flat: np.ndarray) -> str | None:
@@ -129,7 +136,7 @@ def _bounds(space: Any) -> tuple[np.ndarray, np.ndarray]:
 def _cast(leaf: Leaf, values: np.ndarray) -> Any:
     if isinstance(leaf.space, spaces.Discrete):
         return int(values[0])
-    return values.astype(leaf.space.dtype).reshape(leaf.shape)
+    return values.astype(leaf.space.dtype).reshape(leaf.low.shape)
 
 
 def _rebuild(space: Any, values: Iterator[Any]) -> Any:
@@ -176,6 +183,8 @@ def from_data(data: dict[str, Any]) -> spaces.Space:
         return spaces.MultiDiscrete(high - low + 1, dtype=dtype, start=low)
     if data["type"] == "MultiBinary":
         return spaces.MultiBinary(shape)
-    if np.issubdtype(dtype, np.integer):  # The largest int64 rounds up, out of its type, as a float.
+    if np.issubdtype(
+        dtype, np.integer
+    ):  # The largest int64 rounds up, out of its type, as a float.
         high = np.minimum(high, np.nextafter(np.iinfo(dtype).max + 1.0, 0))
     return spaces.Box(np.array(low, dtype), np.array(high, dtype), shape, dtype)

@@ -1,0 +1,1 @@
+"""Reads YAML into located values, and checks them against the kinds of value that keys take."""

@@ -1,0 +1,354 @@
+"""The kinds of value that a key can take.
+
+A kind checks a value, expands its shorthand, fills its defaults, and gives its JSON Schema and its
+line in the reference. A definition declares a key as `name: Annotated[type, Key(...)] = default`.
+"""
+
+from __future__ import annotations
+
+import inspect
+import reprlib
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jsonschema import Draft7Validator
+
+from rlgraph.spec.document import Item, wrap
+from rlgraph.spec.faults import Faults, suggest
+
+REQUIRED: Any = inspect.Parameter.empty
+LARGEST = 3e38  # of float32
+
+
+class Kind:
+    expects: str  # completes "expected …"
+    takes: tuple[type, ...] = ()  # the containers that it reads; none for a scalar
+
+    def schema(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
+        """The value in its long form. After a fault, as much of it as could be read."""
+        raise NotImplementedError
+
+    def open(self, item: Item, name: str) -> tuple[Item, Key]:
+        """For an override that passes through: the item in long form, and the key within it."""
+        return item, Key(DATA, "")
+
+    def refuse(self, item: Item, path: tuple, faults: Faults) -> None:
+        found = "nothing" if item.value is None else reprlib.repr(item.text or item.plain())
+        faults.add(path, f"expected {self.expects}, not {found}", item.where)
+
+
+@dataclass(frozen=True)
+class Key:
+    kind: Kind
+    doc: str
+    default: Any = REQUIRED
+    excludes: str | None = None  # a sibling that this key replaces
+
+
+def keys_of(definition: Any) -> dict[str, Key]:
+    """The keys that a function's parameters or a class's attributes declare."""
+    if inspect.isclass(definition):
+        defaults = dict(inspect.getmembers(definition))
+    else:
+        defaults = {k: p.default for k, p in inspect.signature(definition).parameters.items()}
+    return {
+        name: replace(hint.__metadata__[0], default=defaults.get(name, REQUIRED))
+        for name, hint in typing.get_type_hints(definition, include_extras=True).items()
+        if hasattr(hint, "__metadata__")
+    }
+
+
+class Scalar(Kind):
+    def __init__(
+        self, expects: str, schema: dict[str, Any], tidy: Callable[[Item], Any] = Item.plain
+    ) -> None:
+        self.expects, self._schema, self.tidy = expects, schema, tidy
+        self._validator = Draft7Validator(schema)
+
+    def schema(self) -> dict[str, Any]:
+        return dict(self._schema)
+
+    def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
+        value = self.tidy(item)
+        return value if self._validator.is_valid(value) else self.refuse(item, path, faults)
+
+
+def number(low: float = -LARGEST, high: float = LARGEST, above: bool = False) -> Scalar:
+    limits = [f"{'above' if above else 'at least'} {low:g}"] * (low > -LARGEST)
+    limits += [f"at most {high:g}"] * (high < LARGEST)
+    schema = {"type": "number", "exclusiveMinimum" if above else "minimum": low, "maximum": high}
+    return Scalar(f"a number {' and '.join(limits)}".strip(), schema)
+
+
+def whole(low: int = 1, high: int = 10**15) -> Scalar:
+    def tidy(item: Item) -> Any:
+        exact = isinstance(item.value, float) and item.value.is_integer()
+        return int(item.value) if exact else item.plain()
+
+    limits = f"from {low} to {high:,}" if high < 10**15 else f"from {low} up"
+    schema = {"type": "integer", "minimum": low, "maximum": high}
+    return Scalar(f"a whole number {limits}", schema, tidy)
+
+
+def word(*choices: str) -> Scalar:
+    def tidy(item: Item) -> Any:
+        return item.value.lower() if isinstance(item.value, str) else item.plain()
+
+    return Scalar(" or ".join(choices), {"enum": list(choices)}, tidy)
+
+
+def _as_typed(item: Item) -> Any:
+    return (
+        str(item.value)
+        if item.text is None and type(item.value) is int
+        else item.text or item.plain()
+    )
+
+
+NUMBER, POSITIVE, FRACTION = number(), number(0, above=True), number(0, 1)
+BOOLEAN = Scalar("true or false", {"type": "boolean"})
+NAME = Scalar("a name", {"type": "string", "minLength": 1}, _as_typed)
+DATA = Scalar("any data", {})
+
+
+class ListOf(Kind):
+    takes = (list,)
+
+    def __init__(self, member: Kind, expects: str, least: int = 1, most: int = 10**6) -> None:
+        self.member, self.expects, self.least, self.most = member, expects, least, most
+
+    def schema(self) -> dict[str, Any]:
+        sizes = {"minItems": self.least, "maxItems": self.most}
+        return {"type": "array", "items": self.member.schema(), **sizes}
+
+    def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
+        if not isinstance(item.value, list) or not self.least <= len(item.value) <= self.most:
+            return self.refuse(item, path, faults)
+        return [self.member.resolve(x, (*path, i), faults) for i, x in enumerate(item.value)]
+
+    def open(self, item: Item, name: str) -> tuple[Item, Key]:
+        return item, Key(self.member, "")
+
+
+class MapOf(Kind):
+    """A map whose keys are the user's own names."""
+
+    takes = (dict,)
+
+    def __init__(self, member: Kind, expects: str) -> None:
+        self.member, self.expects = member, expects
+
+    def schema(self) -> dict[str, Any]:
+        return {"type": "object", "additionalProperties": self.member.schema()}
+
+    def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
+        if not isinstance(item.value, dict):
+            return self.refuse(item, path, faults)
+        return {k: self.member.resolve(x, (*path, k), faults) for k, x in item.value.items()}
+
+    def open(self, item: Item, name: str) -> tuple[Item, Key]:
+        return item, Key(self.member, "")
+
+
+class Record(Kind):
+    """A map with fixed keys. A value that is no map is shorthand for the `main` key."""
+
+    takes = (dict,)
+
+    def __init__(self, keys: Mapping[str, Key], main: str | None = None) -> None:
+        self.keys, self.main = dict(keys), main
+        self.expects = f"{{{', '.join(keys)}}}" if keys else "no settings"
+
+    def schema(self) -> dict[str, Any]:
+        long_form: dict[str, Any] = {
+            "type": "object",
+            "properties": {name: _key_schema(key) for name, key in self.keys.items()},
+            "required": [name for name, key in self.keys.items() if key.default is REQUIRED],
+            "additionalProperties": False,
+        }
+        return (
+            {"anyOf": [long_form, self.keys[self.main].kind.schema()]} if self.main else long_form
+        )
+
+    def expand(self, item: Item) -> Item:
+        if item.value is None:
+            return item.holding({})
+        return (
+            item.holding({self.main: item})
+            if self.main and not isinstance(item.value, dict)
+            else item
+        )
+
+    def rivals(self, name: str) -> list[str]:
+        mine = self.keys[name].excludes if name in self.keys else None
+        return [other for other, key in self.keys.items() if key.excludes == name or other == mine]
+
+    def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
+        item = self.expand(item)
+        if not isinstance(item.value, dict):
+            self.refuse(item, path, faults)
+            return dict.fromkeys(self.keys)
+        given = {name for name, x in item.value.items() if x.value is not None}
+        for name, x in item.value.items():
+            if name not in self.keys:
+                faults.add((*path, name), f"unknown key; {suggest(name, self.keys)}", x.where)
+            elif name in given and self.keys[name].excludes in given:
+                problem = f"it replaces {self.keys[name].excludes}; give only one of the two"
+                faults.add((*path, name), problem, x.where)
+        resolved: dict[str, Any] = {}
+        for name, key in self.keys.items():
+            x = item.value.get(name)
+            if name not in given and (key.default is None or given.intersection(self.rivals(name))):
+                resolved[name] = None
+            elif x is None and key.default is REQUIRED:
+                faults.add((*path, name), f"missing; give {key.kind.expects}", item.where)
+                resolved[name] = None
+            else:
+                x = x or wrap(key.default, item.where)
+                resolved[name] = key.kind.resolve(x, (*path, name), faults)
+        return resolved
+
+    def open(self, item: Item, name: str) -> tuple[Item, Key]:
+        item = self.expand(item)
+        if isinstance(item.value, dict):
+            item = item.holding({k: x for k, x in item.value.items() if k not in self.rivals(name)})
+        return item, self.keys.get(name, Key(DATA, ""))
+
+
+def _key_schema(key: Key) -> dict[str, Any]:
+    schema = key.kind.schema()
+    if key.default is None:
+        schema = {"anyOf": [schema, {"type": "null"}]}
+    default = {} if key.default is REQUIRED or key.default is None else {"default": key.default}
+    return {**schema, "description": key.doc, **default}
+
+
+class Choice(Kind):
+    """One of several definitions: `name`, `{name: main value}` or `{name: {key: value}}`."""
+
+    takes = (dict, str)
+
+    def __init__(self, noun: str, definitions: Mapping[str, Any]) -> None:
+        self.noun, self.definitions = noun, definitions
+        self.expects = f"{' or '.join(definitions)}, alone or as {{name: settings}}"
+        self.records = {name: self.record(keys_of(x)) for name, x in definitions.items()}
+
+    def record(self, keys: dict[str, Key]) -> Record:
+        return Record(keys, next(iter(keys), None))
+
+    def doc(self, name: str) -> str:
+        return inspect.getdoc(self.definitions[name]) or ""
+
+    def schema(self) -> dict[str, Any]:
+        settings = {k: {**r.schema(), "description": self.doc(k)} for k, r in self.records.items()}
+        one = {"minProperties": 1, "maxProperties": 1, "additionalProperties": False}
+        return {
+            "anyOf": [{"enum": list(settings)}, {"type": "object", "properties": settings, **one}]
+        }
+
+    def split(self, item: Item) -> tuple[str, Item] | None:
+        """The name as written, and its settings."""
+        if isinstance(item.value, str):
+            return item.value, item.holding(None)
+        single = isinstance(item.value, dict) and len(item.value) == 1
+        return next(iter(item.value.items())) if single else None
+
+    def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
+        if (parts := self.split(item)) is None:
+            return self.refuse(item, path, faults)
+        name, settings = parts[0].lower(), parts[1]
+        if name not in self.records:
+            problem = f"unknown {self.noun} {parts[0]!r}; {suggest(name, self.records)}"
+            return faults.add(path, problem, item.where)
+        return self.join(name, settings, path, faults)
+
+    def join(self, name: str, settings: Item, path: tuple, faults: Faults) -> Any:
+        values = self.records[name].resolve(settings, (*path, name), faults)
+        values = {key: value for key, value in values.items() if value is not None}
+        return {name: values} if values else name
+
+    def open(self, item: Item, name: str) -> tuple[Item, Key]:
+        if (parts := self.split(item)) is None:
+            return item, Key(self.records.get(name, DATA), "")
+        return item.holding({parts[0].lower(): parts[1]}), Key(self.records.get(name, DATA), "")
+
+
+def chosen(value: str | dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The name and settings of a resolved `Choice`."""
+    return (value, {}) if isinstance(value, str) else next(iter(value.items()))
+
+
+class Typed(Choice):
+    """One of several definitions, written `name` or `{type: name, key: value}`."""
+
+    def __init__(self, noun: str, definitions: Mapping[str, Any], default: str = "") -> None:
+        super().__init__(noun, definitions)
+        self.default = default
+        self.expects = f"{' or '.join(definitions)}, alone or as {{type: name, key: value}}"
+
+    def record(self, keys: dict[str, Key]) -> Record:
+        return Record(keys)
+
+    def schema(self) -> dict[str, Any]:
+        options = [
+            Record({"type": self._type_key(name), **record.keys}).schema()
+            for name, record in self.records.items()
+        ]
+        return {"anyOf": [{"enum": list(self.records)}, *options]}
+
+    def _type_key(self, name: str) -> Key:
+        return Key(word(name), self.doc(name), name if name == self.default else REQUIRED)
+
+    def split(self, item: Item) -> tuple[str, Item] | None:
+        if isinstance(item.value, str):
+            return item.value, item.holding({})
+        if isinstance(item.value, dict) and ("type" in item.value or self.default):
+            rest = {key: x for key, x in item.value.items() if key != "type"}
+            name = item.value["type"].plain() if "type" in item.value else self.default
+            return str(name), item.holding(rest)
+        return None
+
+    def join(self, name: str, settings: Item, path: tuple, faults: Faults) -> Any:
+        return {"type": name, **self.records[name].resolve(settings, path, faults)}
+
+    def open(self, item: Item, name: str) -> tuple[Item, Key]:
+        if (parts := self.split(item)) is None:
+            return item, Key(DATA, "")
+        settings, key = self.records.get(parts[0].lower(), DATA).open(parts[1], name)
+        return item.holding({"type": item.holding(parts[0]), **settings.value}), key
+
+
+class Either(Kind):
+    """The first of several kinds that reads a value of this form."""
+
+    def __init__(self, *options: Kind) -> None:
+        self.options, self.expects = options, ", or ".join(x.expects for x in options)
+
+    def schema(self) -> dict[str, Any]:
+        return {"anyOf": [option.schema() for option in self.options]}
+
+    def pick(self, item: Item) -> Kind | None:
+        if not isinstance(item.value, dict | list):
+            scalars = (x for x in self.options if isinstance(x, Scalar))
+            return next((x for x in scalars if x._validator.is_valid(x.tidy(item))), None)
+        fitting = [option for option in self.options if isinstance(item.value, option.takes)]
+        records = (x for x in fitting if isinstance(x, Record) and set(item.value) <= set(x.keys))
+        return next(records, fitting[0] if fitting else None)
+
+    def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
+        kind = self.pick(item)
+        return kind.resolve(item, path, faults) if kind else self.refuse(item, path, faults)
+
+    def open(self, item: Item, name: str) -> tuple[Item, Key]:
+        if not isinstance(item.value, dict | list):
+            item = item.holding({})
+        return (self.pick(item) or DATA).open(item, name)
+
+
+NUMBERS = Either(NUMBER, ListOf(NUMBER, "a list of numbers"))
+BOUNDS = ListOf(NUMBERS, "[low, high]", 2, 2)
