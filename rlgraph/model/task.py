@@ -1,0 +1,156 @@
+"""What an agent is told about its environment: signals in, heads out, and action masks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlgraph.graph import functions as fn
+from rlgraph.graph.tensor import Tensor
+from rlgraph.spaces import Layout, Leaf, field_name
+from rlgraph.spec.faults import Faults, suggest
+
+# What is known at one step, by field: observed arrays, masks from `info`, and the preprocessors'
+# memories. Each is [batch, width]. It is what replay stores.
+Frame = dict[str, Tensor]
+UNBOUNDED = 1e30  # Environments write the largest float for a bound that they do not have.
+
+
+@dataclass
+class Head:
+    """One decision: a choice among `size` actions, or a vector of `size` numbers."""
+
+    name: str
+    discrete: bool
+    size: int
+    low: np.ndarray
+    high: np.ndarray
+    mask: tuple[str, int] | None = None  # a field of the frame, and a column of it
+
+    @property
+    def std(self) -> str:
+        return "std" if self.name == "actor" else f"{self.name}_std"
+
+    @property
+    def width(self) -> int:
+        return 1 if self.discrete else self.size
+
+    @property
+    def bounded(self) -> np.ndarray:
+        return (np.abs(self.low) < UNBOUNDED) & (np.abs(self.high) < UNBOUNDED)
+
+    def allowed(self, frame: Frame) -> Tensor | None:
+        if self.mask is None:
+            return None
+        field, start = self.mask
+        return frame[field][:, start : start + self.size]
+
+    def to_environment(self, action: Tensor) -> Tensor:
+        """From an index, or from [-1, 1], to the space's own values."""
+        if self.discrete:
+            return action + self.low.item()
+        low, high = np.where(self.bounded, [self.low, self.high], [[-1.0], [1.0]])
+        scaled = fn.clip(action, *np.where(self.bounded, [[-1], [1]], [[-np.inf], [np.inf]]))
+        scaled = scaled * ((high - low) / 2) + (high + low) / 2
+        return fn.clip(scaled, _float32_towards(self.low, 1), _float32_towards(self.high, -1))
+
+    def from_environment(self, values: np.ndarray) -> np.ndarray:
+        low, high = np.where(self.bounded, [self.low, self.high], [[-1.0], [1.0]])
+        return (2 * values - (high + low)) / np.where(high > low, high - low, np.inf)
+
+
+def _float32_towards(bound: np.ndarray, side: int) -> np.ndarray:
+    """The nearest float32 on the inner side of a bound."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = bound.astype(np.float32)
+        outside = (rounded - bound) * side < 0
+        return np.where(outside, np.nextafter(rounded, np.float32(side * np.inf)), rounded)
+
+
+class Task:
+    def __init__(
+        self, observations: Layout, actions: Layout, env: dict[str, Any], faults: Faults
+    ) -> None:
+        self.observations, self.actions = observations, actions
+        self.heads = [head for leaf in actions.leaves for head in _heads(leaf)]
+        # Each field's columns in the row of numbers that an environment gives.
+        self.fields = {field_name(x): slice(x.start, x.stop) for x in observations.leaves}
+        self.width = observations.size
+        if any(leaf.integer and not leaf.discrete for leaf in actions.leaves):
+            problem = "its actions are a Box of integers; make them a MultiDiscrete with a wrapper"
+            faults.add(("env", "id"), problem)
+        if env["action_bounds"] is not None:
+            self._bound(env["action_bounds"], faults)
+        if env["action_mask"] is not None:
+            self._mask(env["action_mask"], faults)
+
+    @property
+    def mask_fields(self) -> list[str]:
+        return list(dict.fromkeys(head.mask[0] for head in self.heads if head.mask))
+
+    def frame(self, rows: Tensor) -> Frame:
+        return {field: rows[:, columns] for field, columns in self.fields.items()}
+
+    def split(self, action: Tensor) -> list[Tensor]:
+        return fn.split(action, [head.width for head in self.heads])
+
+    def to_environment(self, action: Tensor) -> Tensor:
+        parts = zip(self.heads, self.split(action), strict=True)
+        return fn.concat([head.to_environment(part) for head, part in parts])
+
+    def _bound(self, bounds: list[Any], faults: Faults) -> None:
+        path, boxes = ("env", "action_bounds"), [head for head in self.heads if not head.discrete]
+        size = sum(head.size for head in boxes)
+        if not boxes:
+            return faults.add(path, "the actions are discrete and have no bounds; remove it")
+        if any(np.size(bound) not in (1, size) for bound in bounds):
+            return faults.add(path, f"each bound is one number, or a list of {size}")
+        low, high = (np.resize(np.array(bound, float), size) for bound in bounds)
+        for head in boxes:
+            (lower, low), (upper, high) = np.split(low, [head.size]), np.split(high, [head.size])
+            head.low, head.high = np.maximum(head.low, lower), np.minimum(head.high, upper)
+            if (head.low > head.high).any():
+                faults.add(path, "each low must be below its high, and meet the action space")
+
+    def _mask(self, masks: str | dict[str, str], faults: Faults) -> None:
+        path, heads = ("env", "action_mask"), {x.name: x for x in self.heads if x.discrete}
+        if not heads:
+            return faults.add(path, "only discrete actions can be masked; remove it")
+        groups = (
+            [(masks, list(heads))]
+            if isinstance(masks, str)
+            else [(v, [k]) for k, v in masks.items()]
+        )
+        for source, names in groups:
+            if names[0] not in heads:
+                faults.add((*path, names[0]), f"no such head; {suggest(names[0], heads)}")
+                continue
+            size = sum(heads[name].size for name in names)
+            field = next((x for x in (f"obs.{source}", source) if x in self.fields), source)
+            if field not in self.fields and field.startswith("info."):
+                self.fields[field] = slice(self.width, self.width + size)
+                self.width += size
+            if field not in self.fields:
+                keys = [*(x.name for x in self.observations.leaves if x.path), "info.KEY"]
+                faults.add(path, f"the observation has no key {source!r}; {suggest(source, keys)}")
+            elif (found := self.fields[field].stop - self.fields[field].start) != size:
+                faults.add(path, f"{source} has {found} values, but there are {size} actions")
+            else:
+                start = 0
+                for name in names:
+                    heads[name].mask = (field, start)
+                    start += heads[name].size
+
+
+def _heads(leaf: Leaf) -> list[Head]:
+    in_tuple = not leaf.path or isinstance(leaf.path[0], int)
+    name = "_".join(map(str, ("actor", *leaf.path))) if in_tuple else leaf.name
+    low, high = leaf.low.ravel(), leaf.high.ravel()
+    if not leaf.discrete:
+        return [Head(name, False, low.size, low, high)]
+    single = isinstance(leaf.space, spaces.Discrete)
+    return [
+        Head(name if single else f"{name}_{i}", True, int(b - a) + 1, np.array([a]), np.array([b]))
+        for i, (a, b) in enumerate(zip(low, high, strict=True))
+    ]
