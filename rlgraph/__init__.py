@@ -1,3 +1,23 @@
 """Reinforcement-learning agents from one YAML file, trained at compiled speed on a CPU."""
 
-import rlgraph.envs  # noqa: F401
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from rlgraph import envs
+from rlgraph.errors import RunError, UsageError
+
+if TYPE_CHECKING:
+    from rlgraph.training.evaluation import evaluate
+    from rlgraph.training.policy import load
+    from rlgraph.training.run import train
+
+__all__ = ["RunError", "UsageError", "envs", "evaluate", "load", "train"]
+
+# Imported on first use, so that commands that compile nothing never load Numba.
+_HOMES = {"evaluate": "evaluation", "load": "policy", "train": "run"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"rlgraph.training.{_HOMES[name]}"), name)

@@ -1,0 +1,29 @@
+"""The command line. Each command imports what it needs when it runs, so that all start quickly."""
+
+import logging
+import sys
+
+from rlgraph.cli import specs, train
+from rlgraph.cli.common import app
+from rlgraph.errors import RunError, UsageError
+
+__all__ = ["app", "main", "specs", "train"]
+
+
+class _Messages(logging.Handler):
+    """Looks standard error up each time, as the live progress display stands in for it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    log = logging.getLogger("rlgraph")
+    log.addHandler(_Messages())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="rlgraph")
+    except (UsageError, RunError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,40 @@
+"""The application, and the arguments that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlgraph.errors import UsageError
+
+app = typer.Typer(
+    help="Train reinforcement-learning agents from one YAML file.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Which(StrEnum):
+    best = "best"
+    last = "last"
+
+
+SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML spec.")]
+SpecFiles = Annotated[list[Path], typer.Argument(metavar="SPEC...", help="YAML specs.")]
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder or a checkpoint.")]
+CheckpointOption = Annotated[Which, typer.Option(help="Which of the run's policies to read.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="a.b=VALUE", help="Change one key of the spec. Repeatable."),
+]
+
+
+def write_output(path: Path, content: str | bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,61 @@
+"""Shows how training is going: a live bar on a terminal, else a plain line now and then."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+
+from rlgraph.training.trainer import Progress
+
+PLAIN_INTERVAL = 5.0  # seconds
+
+
+class _Describer:
+    def __init__(self) -> None:
+        self.start: tuple[float, float] | None = None
+
+    def __call__(self, progress: Progress) -> str:
+        begun, done = self.start = self.start or (time.monotonic(), progress.done)
+        parts = [f"step {progress.steps:,}"]
+        if progress.recent_return is not None:
+            parts.append(f"return {progress.recent_return:.4g}")
+        elif progress.recent_reward is not None:
+            parts.append(f"reward/step {progress.recent_reward:.4g}")
+        if progress.score is not None:
+            parts.append(f"eval {progress.score:.4g}")
+        if progress.done > done:
+            left = (time.monotonic() - begun) * (1 - progress.done) / (progress.done - done)
+            parts.append(f"{progress.steps_per_second:,.0f} steps/s")
+            parts.append(f"{timedelta(seconds=round(min(left, 1e9)))} left")
+        return "  ".join(parts)
+
+
+@contextmanager
+def display() -> Iterator[Callable[[Progress], None]]:
+    describe, shown = _Describer(), time.monotonic()
+
+    def plain(progress: Progress) -> None:
+        nonlocal shown
+        line = describe(progress)
+        if time.monotonic() > shown + PLAIN_INTERVAL:
+            shown = time.monotonic()
+            print(f"{progress.done:4.0%}  {line}", file=sys.stderr, flush=True)
+
+    if not sys.stderr.isatty():
+        yield plain
+        return
+
+    from rich import console, progress
+
+    columns = progress.BarColumn(12), progress.TextColumn("{task.description}", markup=False)
+    bar = progress.Progress(*columns, console=console.Console(stderr=True), auto_refresh=False)
+    task = bar.add_task("", total=1.0)
+    with ExitStack() as stack:
+
+        def live(now: Progress) -> None:
+            bar.update(task, completed=now.done, description=describe(now), refresh=True)
+            if not bar.live.is_started:
+                stack.enter_context(bar)
+
+        yield live

@@ -1,0 +1,99 @@
+"""The commands that work on specs and compile nothing: `check`, `new` and `schema`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rlgraph.cli.common import Settings, SpecFiles, app, write_output
+from rlgraph.errors import UsageError
+from rlgraph.examples import examples, summary_of
+
+if TYPE_CHECKING:
+    from rlgraph.compiler.experiment import Experiment
+
+SCHEMA_FILE = "rlgraph.schema.json"
+
+
+@app.command()
+def check(
+    specs: SpecFiles,
+    resolved: Annotated[
+        bool, typer.Option("--resolved", help="Print it with every default.")
+    ] = False,
+    settings: Settings = None,
+) -> None:
+    """Validate specs, and list their nodes, shapes and parameters."""
+    from rlgraph.compiler.agent import Learner
+    from rlgraph.compiler.experiment import compile_spec
+    from rlgraph.spec.document import dump
+    from rlgraph.spec.overrides import parse_settings
+
+    overrides, failures = parse_settings(settings or []), []
+    for spec in specs:
+        try:
+            experiment = compile_spec(spec, overrides)
+            Learner(experiment)  # It refuses a run that would not fit in memory.
+        except UsageError as error:
+            failures.append(str(error))
+            continue
+        if resolved:
+            print("---\n" * (len(specs) > 1) + dump(experiment.spec), end="")
+        else:
+            print(f"{spec}: {_listing(experiment)}")
+    if failures:
+        raise UsageError("\n".join(failures))
+
+
+def _listing(experiment: "Experiment") -> str:
+    model, spec = experiment.model, experiment.spec
+    rows = [("node", "type", "shape", "parameters", "reads")]
+    for node in model.nodes:
+        count, reads = model.parameter_count([node]), ", ".join(x.name for x in node.inputs)
+        rows.append(
+            (node.name, node.type, str(list(node.shape)), f"{count:,}" * (count > 0), reads)
+        )
+    a, b, c, d, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = [f"  {r[0]:<{a}}  {r[1]:<{b}}  {r[2]:<{c}}  {r[3]:>{d}}  {r[4]}".rstrip() for r in rows]
+    total = f"  {model.parameter_count(model.nodes):,} parameters"
+    return "\n".join([f"{spec['algorithm']['type']} on {spec['env']['id']}", *lines, total])
+
+
+def _schema_text() -> str:
+    from rlgraph.compiler.language import schema
+
+    return json.dumps(schema(), indent=1)
+
+
+@app.command()
+def new(
+    example: Annotated[
+        str | None, typer.Argument(help="Its name; leave it out for a list.")
+    ] = None,
+) -> None:
+    """List the shipped specs, or copy one here, with the schema that editors complete it from."""
+    shipped = examples()
+    if example is None:
+        for name, path in shipped.items():
+            print(f"{name:<{max(map(len, shipped))}}  {summary_of(path)}")
+        return
+    source = shipped.get(example.removesuffix(".yaml"))
+    if source is None:
+        from rlgraph.spec.faults import suggest
+
+        raise UsageError(f"no example {example!r}; {suggest(example, shipped)}")
+    if (copy := Path(source.name)).exists():
+        raise UsageError(f"{copy} exists already; move it away first")
+    write_output(Path(SCHEMA_FILE), _schema_text() + "\n")
+    modeline = f"# yaml-language-server: $schema=./{SCHEMA_FILE}\n"
+    write_output(copy, modeline + source.read_text(encoding="utf-8"))
+    print(copy)
+    print(f"Train it with: rlgraph train {copy}", file=sys.stderr)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of specs."""
+    print(_schema_text())

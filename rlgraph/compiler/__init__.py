@@ -1,0 +1,1 @@
+"""From a spec to an experiment (resolved spec, model, algorithm), and from that to programs."""

@@ -1,0 +1,172 @@
+"""Makes the environment that a spec's `env` section describes."""
+
+import functools
+import importlib
+import sys
+import traceback
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
+
+from rlgraph import envs
+from rlgraph.errors import UsageError, install_hint
+
+if TYPE_CHECKING:
+    from rlgraph.envs import CompiledEnv
+
+EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "pygame": "play"}  # by the name in the error
+
+
+class EnvError(UsageError):
+    """The environment cannot be made. `key` is the place in `env` to mend."""
+
+    def __init__(self, problem: str, *key: Any) -> None:
+        super().__init__(problem)
+        self.key = key
+
+
+def file_of(reference: str) -> Path | None:
+    """The file of a reference written `file.py:callable`."""
+    location = reference.rpartition(":")[0]
+    return Path(location) if location.endswith(".py") else None
+
+
+def anchored(reference: str, folder: Path) -> str:
+    """The reference with an absolute path, so that the resolved spec works from anywhere."""
+    file = file_of(reference)
+    name = reference.rpartition(":")[2]
+    return reference if file is None else f"{(folder / file.expanduser()).resolve()}:{name}"
+
+
+@functools.cache
+def _run_file(file: Path, source: bytes) -> types.ModuleType:
+    module = types.ModuleType(f"rlgraph_user_{file.stem}_{abs(hash((file, source))):x}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    _search_last(file.parent)
+    exec(compile(source, file, "exec"), vars(module))
+    return module
+
+
+def _search_last(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def _callable(reference: str) -> Callable[..., Any] | None:
+    """What `module:name` or `file.py:name` refers to; None for a Gymnasium id."""
+    location, _, name = reference.rpartition(":")
+    if not location:
+        return None
+    if file := file_of(reference):
+        module = _run_file(file, file.read_bytes())
+    else:
+        _search_last(Path.cwd())
+        module = importlib.import_module(location)
+        if not name.isidentifier():  # Gymnasium's own `module:Name-v0`.
+            return None
+    return getattr(module, name)
+
+
+def users_traceback(error: BaseException) -> str:
+    """The error, after the frames that are not rlgraph's."""
+    ours = str(Path(envs.__file__).parents[1])
+    frames = [
+        x for x in traceback.extract_tb(error.__traceback__) if not x.filename.startswith(ours)
+    ]
+    return "".join(traceback.format_list(frames) + traceback.format_exception_only(error)).rstrip()
+
+
+def _refusal(error: Exception, *key: Any) -> EnvError:
+    if isinstance(error, gymnasium.error.DependencyNotInstalled):
+        extra = next((v for k, v in EXTRAS.items() if k in str(error).lower()), None)
+        return EnvError(
+            f"it needs the {extra} extra; {install_hint(extra)}" if extra else str(error), *key
+        )
+    frames = traceback.extract_tb(error.__traceback__)
+    libraries = tuple(str(Path(x.__file__ or "").parent) for x in (gymnasium, importlib, functools))
+    ours = (*libraries, str(Path(envs.__file__).parents[1]), "<")
+    places = [f" ({x.filename}:{x.lineno})" for x in frames if not x.filename.startswith(ours)]
+    message = str(error).partition(" was raised from the environment creator")[0]
+    return EnvError(f"{type(error).__name__}: {message}{''.join(places[-1:])}", *key)
+
+
+def _layers(env: gymnasium.Env) -> list[Any]:
+    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def _is_compiled(env: Any) -> bool:
+    """Asked without importing Numba, which `check` and `diagram` can do without."""
+    return "rlgraph.envs.compiled" in sys.modules and isinstance(env, envs.CompiledEnv)
+
+
+def time_limit_of(env: gymnasium.Env) -> int | None:
+    limits = [x._max_episode_steps for x in _layers(env) if isinstance(x, TimeLimit)]
+    limits += [x.time_limit for x in _layers(env) if _is_compiled(x) and x.time_limit]
+    return min(limits, default=None)
+
+
+@dataclass(frozen=True)
+class Environment:
+    settings: dict[str, Any]  # the resolved `env` section
+
+    def make(self, **options: Any) -> gymnasium.Env:
+        """A new copy, as a Gymnasium environment. `options` may hold a `render_mode`."""
+        settings = self.settings
+        try:
+            env = self._limited(self._bare({**settings["kwargs"], **options}))
+        except Exception as error:
+            blames_kwargs = settings["kwargs"] and isinstance(error, TypeError | ValueError)
+            raise _refusal(error, "kwargs" if blames_kwargs else "id") from error
+        for i, wrapper in enumerate(settings["wrappers"]):
+            try:
+                wrap = _callable(wrapper["id"]) or getattr(gymnasium.wrappers, wrapper["id"])
+                env = _checked(wrap(env, **wrapper["kwargs"]))
+            except Exception as error:
+                raise _refusal(error, "wrappers", i) from error
+        return env
+
+    def _bare(self, kwargs: dict[str, Any]) -> gymnasium.Env:
+        if create := _callable(self.settings["id"]):
+            return _checked(create(**kwargs))
+        return gymnasium.make(self.settings["id"], disable_env_checker=True, **kwargs)
+
+    def _limited(self, env: gymnasium.Env) -> gymnasium.Env:
+        """The spec's time limit replaces any that the environment has."""
+        limit, core = self.settings["time_limit"], _layers(env)[-1]
+        limiters = [x for x in _layers(env) if isinstance(x, TimeLimit)]
+        if _is_compiled(core):
+            core.plain = not self.settings["compiled"]
+            core.time_limit = limit or core.time_limit
+        elif limit and not limiters:
+            return TimeLimit(env, limit)
+        for limiter in limiters:
+            limiter._max_episode_steps = limit or limiter._max_episode_steps
+        return env
+
+    def compiled(self, env: gymnasium.Env, twins: bool = True) -> "CompiledEnv | None":
+        """What can stand in for this copy within the compiled loop, and behave the same."""
+        settings, (*wrappers, core) = self.settings, _layers(env)
+        transparent = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
+        if not settings["compiled"] or settings["parallel"]:
+            return None
+        if settings["wrappers"] or not all(isinstance(x, transparent) for x in wrappers):
+            return None
+        if _is_compiled(core):
+            return core
+        untouched = not settings["kwargs"] and type(core).__module__.startswith("gymnasium.envs.")
+        return envs.twin(settings["id"]) if twins and untouched else None
+
+
+def _checked(env: Any) -> gymnasium.Env:
+    if not isinstance(env, gymnasium.Env):
+        raise TypeError(f"it must return a gymnasium.Env, not {type(env).__name__}")
+    for name in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, name, None), gymnasium.Space):
+            raise TypeError(f"the environment has no {name}")
+    return env

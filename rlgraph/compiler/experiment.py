@@ -1,0 +1,184 @@
+"""Checks a spec against its environment's spaces, fills every default, and builds its model."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from rlgraph.algorithms import ALGORITHMS, Algorithm
+from rlgraph.compiler import language
+from rlgraph.compiler.environment import EnvError, Environment, anchored, time_limit_of
+from rlgraph.errors import UsageError
+from rlgraph.model.model import Model, reads
+from rlgraph.model.task import Task
+from rlgraph.spaces import Layout
+from rlgraph.spec import document
+from rlgraph.spec.document import Item
+from rlgraph.spec.faults import Faults
+from rlgraph.spec.overrides import override
+
+Source = str | os.PathLike | Mapping[str, Any]
+Spec = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Interface:
+    """All that the compiler needs to know about an environment."""
+
+    observation_space: gymnasium.Space
+    action_space: gymnasium.Space
+    time_limit: int | None
+
+
+@dataclass
+class Experiment:
+    spec: Spec  # resolved: every default is written out
+    interface: Interface
+    task: Task
+    model: Model
+    algorithm: Algorithm
+    faults: Faults  # for later stages, to say where a key stands
+
+    @property
+    def environment(self) -> Environment:
+        return Environment(self.spec["env"])
+
+    @property
+    def evaluation(self) -> dict[str, Any]:
+        """How to score the policy, even if training does not."""
+        return self.spec["evaluate"] or _evaluation(True, self.spec, self.faults)
+
+
+def compile_spec(
+    source: Source, overrides: Mapping[str, Any] | None = None, interface: Interface | None = None
+) -> Experiment:
+    """From a file or a dict. With an `interface`, no environment is made and no code imported."""
+    if isinstance(source, Mapping):
+        root, folder = document.wrap(dict(source), "spec"), Path()
+    else:
+        root, folder = document.read(Path(source)), Path(source).parent
+    root = override(root, language.SPEC, overrides or {})
+    faults = Faults(root)
+    spec = language.SPEC.resolve(root, (), faults)
+    if faults.under("env") or not spec["env"] or not spec["algorithm"]:
+        faults.check()
+    if interface is None:
+        _anchor_paths(spec, folder, overrides or {})
+        interface = _inspect(spec["env"], faults)
+    try:
+        layouts = Layout(interface.observation_space), Layout(interface.action_space)
+    except UsageError as error:
+        faults.add(("env", "id"), str(error))
+        faults.check()
+    task = Task(*layouts, spec["env"], faults)
+    algorithm = ALGORITHMS[spec["algorithm"]["type"]](spec["algorithm"], task)
+    objections = list(algorithm.objections(interface.time_limit))
+    for objection in objections:
+        faults.add(*objection)
+    if objections or faults.under("env") or spec["network"] is None:
+        faults.check()
+    _expand_blocks(spec, root, algorithm, faults)
+    model = Model(spec, task, algorithm.outputs(), faults)
+    _fill_defaults(spec, algorithm, faults)
+    faults.check()
+    _settle_algorithm(spec, root, algorithm, model, faults)
+    faults.check()
+    return Experiment(spec, interface, task, model, algorithm, faults)
+
+
+def _anchor_paths(spec: Spec, folder: Path, overrides: Mapping[str, Any]) -> None:
+    for entry in (spec["env"], *spec["env"]["wrappers"]):
+        entry["id"] = anchored(entry["id"], folder)
+    if spec["train"] and (origin := spec["train"]["init_from"]):
+        # A path typed in a command starts from where the command runs.
+        beside_spec = "train.init_from" not in overrides and (folder / origin).exists()
+        path = folder / origin if beside_spec else Path(origin).expanduser()
+        spec["train"]["init_from"] = str(path.resolve())
+
+
+def _inspect(settings: dict[str, Any], faults: Faults) -> Interface:
+    try:
+        env = Environment(settings).make()
+    except EnvError as error:
+        faults.add(("env", *error.key), str(error))
+        faults.check()
+    env.close()
+    if env.spec is not None and settings["time_limit"] is None and not settings["wrappers"]:
+        settings["time_limit"] = env.spec.max_episode_steps
+    return Interface(env.observation_space, env.action_space, time_limit_of(env))
+
+
+def _expand_blocks(spec: Spec, root: Item, algorithm: Algorithm, faults: Faults) -> None:
+    """Write out the blocks that a shorthand, or a missing section, stands for."""
+
+    def resolved(kind: Any, blocks: Any, section: str) -> Any:
+        return kind.resolve(document.wrap(blocks, faults.locate((section,))), (section,), faults)
+
+    written = root.value.get("network", root.holding({}))
+    if language.SPEC.keys["network"].kind.pick(written) is not language.SHORTHAND:  # type: ignore[attr-defined]
+        spec["preprocess"] = spec["preprocess"] or {}
+        return
+    short = spec["network"]
+    measures = any(not leaf.discrete for leaf in algorithm.task.observations.leaves)
+    if (
+        spec["preprocess"] is None
+        and algorithm.default_normalize
+        and measures
+        and not short["input"]
+    ):
+        blocks = {"normalized": {"input": "obs", "layers": ["normalize"]}}
+        spec["preprocess"] = resolved(language.PREPROCESS, blocks, "preprocess")
+    preprocess = spec["preprocess"] = spec["preprocess"] or {}
+    if faults.under("network") or faults.under("preprocess"):
+        faults.check()
+    read = {name for block in preprocess.values() for name in reads(block)}
+    inputs = short["input"] or [name for name in preprocess if name not in read] or ["obs"]
+    inputs = [inputs] if isinstance(inputs, str) else inputs
+    blocks = algorithm.default_network(
+        {"input": inputs[0]} if len(inputs) == 1 else {"concat": inputs},
+        algorithm.default_hidden if short["hidden"] is None else short["hidden"],
+        short["activation"] or algorithm.default_activation,
+    )
+    spec["network"] = resolved(language.BLOCKS, blocks, "network")
+
+
+def _fill_defaults(spec: Spec, algorithm: Algorithm, faults: Faults) -> None:
+    env, train = spec["env"], spec["train"]
+    env["copies"] = env["copies"] or algorithm.default_copies
+    if env["copies"] > algorithm.max_copies:
+        faults.add(("env", "copies"), f"this algorithm's limit is {algorithm.max_copies}")
+    if not train["episodes"]:
+        train["steps"] = train["steps"] or algorithm.default_steps
+    if spec["evaluate"]:
+        spec["evaluate"] = _evaluation(spec["evaluate"], spec, faults)
+        if spec["evaluate"]["sample"] and not algorithm.stochastic:
+            faults.add(("evaluate", "sample"), "this algorithm's policy does not sample; remove it")
+
+
+def _evaluation(settings: Any, spec: Spec, faults: Faults) -> dict[str, Any]:
+    if settings is True:
+        settings = language.EVALUATE.resolve(faults.root.holding({}), ("evaluate",), faults)
+    average = spec["algorithm"].get("average_reward_rate") is not None
+    return {
+        **settings,
+        "metric": settings["metric"] or ("reward_per_step" if average else "return"),
+    }
+
+
+def _settle_algorithm(
+    spec: Spec, root: Item, algorithm: Algorithm, model: Model, faults: Faults
+) -> None:
+    written, settings = root.value["algorithm"].plain(), spec["algorithm"]
+    given = {k: v for k, v in written.items() if v is not None} if isinstance(written, dict) else {}
+    for key, value in algorithm.dependent_defaults().items():
+        if key not in given:
+            settings[key] = vars(algorithm)[key] = value
+    for key, reason in algorithm.idle_keys(model).items():
+        if given.get(key, False) is not False:
+            faults.add(("algorithm", key), f"it has no effect, as {reason}; remove it")
+        del settings[key]
+    if not model.parameter_count(model.nodes):
+        faults.add(("network",), "it has no weights to learn; add a dense layer")

@@ -1,0 +1,1 @@
+"""Runs programs against environments: training, evaluation, checkpoints and trained policies."""

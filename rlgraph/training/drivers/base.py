@@ -1,0 +1,63 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from rlgraph.algorithms.parts.context import DIVERGED
+from rlgraph.compiler.agent import PAUSED, Ports
+from rlgraph.engine.machine import Machine
+from rlgraph.errors import RunError
+
+
+class EnvironmentFault(RunError):
+    """The environment raised, or gave something unusable. The agent is still sound."""
+
+
+class Divergence(RunError):
+    """The agent's numbers are no longer finite."""
+
+
+class Driver:
+    description: str
+
+    def __init__(self, machine: Machine, ports: Ports, info_keys: Sequence[str]) -> None:
+        self.machine, self.ports, self.info_keys = machine, ports, info_keys
+        self.obs, self.next_obs = machine[ports.obs], machine[ports.next_obs]
+        self.action, self.reward = machine[ports.action], machine[ports.reward]
+        self.alive, self.first = machine[ports.alive], machine[ports.first]
+        self.info = machine[ports.info]
+        self.state: dict[str, np.ndarray] = {}  # all of the environment's, if that can be saved
+
+    def reset(self, seeds: Sequence[int]) -> None:
+        """Begin an episode in each copy."""
+        raise NotImplementedError
+
+    def advance(self, seconds: float) -> bool:
+        """Take whole steps for about this long, or until the agent pauses; say if it did."""
+        halt = self._play(seconds)
+        if halt and (reason := self.machine.reasons[halt]) != PAUSED:
+            raise failure(reason, self.machine, self.ports)
+        return halt != 0
+
+    def _play(self, seconds: float) -> int:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        pass
+
+
+def failure(reason: str, machine: Machine, ports: Ports) -> RunError:
+    """The error for a program's halt, naming the field at fault."""
+    if reason.startswith(DIVERGED):
+        return Divergence(f"{reason.removeprefix(DIVERGED)} is not finite")
+    if reason not in machine.arrays:
+        return EnvironmentFault(reason)
+    for copy, row in enumerate(machine.arrays[reason]):
+        with np.errstate(over="ignore"):
+            single = row.astype(np.float32)
+        if reason == ports.reward.name:
+            fault = None if np.isfinite(single[0]) else f"the reward is {row[0]:g}"
+        else:
+            fault = ports.task.observations.first_fault(single)
+        if fault:
+            return EnvironmentFault(fault + f" in copy {copy}" * (ports.obs.shape[0] > 1))
+    return EnvironmentFault("the action mask is not finite")

@@ -1,0 +1,126 @@
+"""A trained policy, for use from Python."""
+
+import os
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rlgraph.compiler.agent import Player
+from rlgraph.engine.machine import Machine
+from rlgraph.graph import functions as fn
+from rlgraph.graph.tensor import Program, Variable
+from rlgraph.spaces import Layout, field_name
+from rlgraph.training.checkpoint import Checkpoint
+from rlgraph.training.drivers.base import failure
+from rlgraph.training.evaluation import policy_arrays
+
+
+def load(run: str | os.PathLike, checkpoint: str = "best", seed: int = 0) -> "Policy":
+    """The policy in a run folder or a checkpoint file. `seed` is for sampled actions."""
+    return Policy(Checkpoint.find(run, checkpoint), seed)
+
+
+class Policy:
+    def __init__(self, checkpoint: Checkpoint, seed: int = 0) -> None:
+        self.experiment = experiment = checkpoint.experiment()
+        self.spec, self._task, self._model = experiment.spec, experiment.task, experiment.model
+        self.observation_space = experiment.interface.observation_space
+        self.action_space = experiment.interface.action_space
+        players = {"best": Player(experiment, sample=False)}
+        if experiment.algorithm.stochastic:
+            players["sample"] = Player(experiment, sample=True)
+        self._ports = players["best"].ports
+        programs = {name: player.programs["act"] for name, player in players.items()}
+        extra = [*self._ports.variables(), *self._model.weights.variables(self._model.nodes)]
+        self._machine = Machine(programs, seed, extra=extra)
+        checkpoint.fill(policy_arrays(self._machine.arrays))
+        self.reset()
+
+    def reset(self) -> None:
+        """Call at the start of an episode: `stack` and `integrate` start afresh."""
+        self._machine[self._ports.first][...] = 1.0
+
+    def act(self, observation: Any, mask: Any = None, sample: bool = False) -> Any:
+        """The environment's action for a raw observation: the best one, or a sampled one.
+
+        `mask` is needed if the spec takes it from `info`: an array, or a dict of them by head.
+        Parts of the observation that only the critic reads may be left out.
+        """
+        if sample and not self.experiment.algorithm.stochastic:
+            raise ValueError(f"a {self.spec['algorithm']['type']} policy does not sample")
+        self._observe(observation, self._acting_layout)
+        self._set_mask(mask)
+        self._run(self._machine, "sample" if sample else "best")
+        self._machine[self._ports.first][...] = 0.0
+        return self._task.actions.read(self._machine[self._ports.action][0])
+
+    def outputs(self, observation: Any, action: Any = None) -> dict[str, np.ndarray]:
+        """The value of every block, changing no state.
+
+        A critic of action values reads `action`, in the environment's units; by default the
+        policy's own.
+        """
+        machine, results, given = self._inspector
+        self._observe(observation, self._task.observations)
+        if action is not None:
+            flat = np.zeros(self._task.actions.size)
+            self._task.actions.write(action, flat)
+            parts = np.split(flat, np.cumsum([head.width for head in self._task.heads])[:-1])
+            pairs = zip(self._task.heads, parts, strict=True)
+            machine[given][0] = np.concatenate([head.from_environment(x) for head, x in pairs])
+        self._run(machine, "own" if action is None else "given")
+        return {name: machine[result][0].copy() for name, result in results.items()}
+
+    @cached_property
+    def _acting_layout(self) -> Layout:
+        nodes = self.experiment.algorithm.actor_nodes(self._model)
+        read = {node.name for node in nodes if node.stage == "signal"}.union(self._task.mask_fields)
+        layout = Layout(self.observation_space, optional=lambda x: field_name(x) not in read)
+        self._machine[self._ports.obs][0, : layout.size] = np.concatenate(
+            [np.where(leaf.discrete, leaf.low, 0.0).ravel() for leaf in layout.leaves]
+        )
+        return layout
+
+    @cached_property
+    def _inspector(self) -> tuple[Machine, dict[str, Variable], Variable]:
+        model, ports, algorithm = self._model, self._ports, self.experiment.algorithm
+        given = Variable("inspect/action", ports.action.shape)
+        results = {
+            k: Variable(f"inspect/block/{k}", (1, *x.shape)) for k, x in model.blocks.items()
+        }
+        programs = {}
+        for name in ("own", "given"):
+            with Program() as programs[name]:
+                observed = self._task.frame(ports.checked(ports.obs))
+                forward = model.forward(model.complete(observed, ports.first, ports.memories))
+                own = algorithm.decide(forward, None)
+                forward.action = given if name == "given" else fn.clip(own, -1.0, 1.0)
+                for block, result in results.items():
+                    result.assign(forward[block])
+        return Machine(programs, shared=self._machine.arrays, extra=[given]), results, given
+
+    def _observe(self, observation: Any, layout: Layout) -> None:
+        layout.write(observation, self._machine[self._ports.obs][0])
+
+    def _set_mask(self, mask: Any) -> None:
+        heads = [head for head in self._task.heads if head.mask]
+        if mask is None:
+            if self._task.width > self._task.observations.size:
+                raise ValueError("this policy's action mask comes from info; pass it as mask=")
+            return
+        if not heads:
+            raise ValueError("this policy was trained without env.action_mask")
+        parts = [mask[head.name] for head in heads] if isinstance(mask, dict) else mask
+        values = np.concatenate([np.ravel(part) for part in parts])
+        if values.size != (size := sum(head.size for head in heads)):
+            raise ValueError(f"the mask has {values.size} values, but there are {size} actions")
+        row = self._machine[self._ports.obs][0]
+        for head in heads:
+            assert head.mask is not None
+            start = self._task.fields[head.mask[0]].start + head.mask[1]
+            row[start : start + head.size], values = values[: head.size] != 0, values[head.size :]
+
+    def _run(self, machine: Machine, program: str) -> None:
+        if reason := machine.run(program):
+            raise ValueError(str(failure(reason, self._machine, self._ports)))

@@ -1,0 +1,296 @@
+"""The training loop: advances the agent, and between advances logs, evaluates and saves."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlgraph.algorithms.parts.clock import Span, unit_and_length
+from rlgraph.compiler.agent import Learner
+from rlgraph.compiler.experiment import Experiment
+from rlgraph.engine.machine import Machine
+from rlgraph.errors import RunError
+from rlgraph.graph.tensor import generator
+from rlgraph.training import checkpoint, metrics
+from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
+from rlgraph.training.drivers import open_driver
+from rlgraph.training.drivers.base import Divergence, EnvironmentFault
+from rlgraph.training.evaluation import SLICE, Evaluator, Scores, policy_arrays
+from rlgraph.training.resume import require_same_experiment, start_from
+
+log = logging.getLogger("rlgraph")
+
+HUGE = 1e19  # A weight beyond it has diverged: its square is past float32.
+SAVING_SHARE = 0.04  # of the time, at most, when checkpoints go by the clock
+Counts = dict[str, int]  # of "steps" and "episodes"
+
+
+@dataclass(frozen=True)
+class Progress:
+    steps: int
+    episodes: int
+    updates: int
+    seconds: float  # spent collecting and learning, since this process began to
+    steps_per_second: float
+    done: float  # the share of the budget
+    recent_return: float | None
+    recent_reward: float | None  # for each step
+    score: float | None  # of the last evaluation
+
+
+class Stopped(Exception):
+    """A signal asked the run to stop."""
+
+
+class Trainer:
+    """A checkpoint may be taken between any two steps: `seen` says which events are still due."""
+
+    def __init__(self, experiment: Experiment, cleanup: ExitStack, profile: bool = False) -> None:
+        self.experiment, self.learner = experiment, Learner(experiment)
+        self.settings, self.evaluation = experiment.spec["train"], experiment.spec["evaluate"]
+        ports, seed = self.learner.ports, self.settings["seed"]
+        extra = [*ports.variables(), self.learner.clock.updates]
+        threads = self.settings["threads"]
+        self.machine = Machine(self.learner.programs, seed, None, threads, profile, extra)
+        self.metrics = metrics.Metrics(self.learner, self.machine, self.settings["tensorboard"])
+        cleanup.callback(self.metrics.close)
+        self.driver = open_driver(
+            experiment.environment, self.machine, ports, self.learner.info_keys
+        )
+        cleanup.callback(self.driver.close)
+        if self.evaluation:
+            self.evaluator = Evaluator(experiment, self.evaluation["sample"], self.machine.arrays)
+            cleanup.enter_context(closing(self.evaluator))
+        self.seen: Counts = {"steps": 0, "episodes": 0}
+        self.best: dict[str, Any] | None = None  # the best checkpoint's score and step
+        self.scores: Scores | None = None  # of the last evaluation
+        self.score: float | None = None  # of the evaluation at `seen`, if there was one
+        self.seconds, self.first_step = 0.0, 0
+        self.stop_requested = self.mid_episode = False
+
+    # Beginning.
+
+    def begin(self, stored: Checkpoint | None) -> None:
+        """Set the state up. Nothing is written yet, so a refusal loses nothing."""
+        if stored is None:
+            if self.settings["init_from"]:
+                start_from(self.settings["init_from"], self.experiment, self.machine)
+            return
+        require_same_experiment(self.experiment, stored)
+        self.mid_episode = stored.progress["exact"] and bool(self.driver.state)
+        arrays = {**self.machine.arrays, **(self.driver.state if self.mid_episode else {})}
+        if stored.spec["train"]["log_info"] != self.settings["log_info"]:
+            info = self.learner.ports.info, self.learner.info_sums, self.learner.info_counts
+            arrays = {k: v for k, v in arrays.items() if k not in [x.name for x in info]}
+        growing = [k for k, x in self.machine.variables.items() if x.rows_in_use is not None]
+        stored.fill({k: v for k, v in arrays.items() if _is_saved(k, v)}, growing)
+        self.metrics.restore(stored.arrays((metrics.PREFIX,)))
+        self.seen, self.first_step = stored.progress["seen"], self.now()["steps"]
+        if _scoring(stored.spec) == _scoring(self.experiment.spec):
+            self.score = stored.progress["score"]
+
+    def _seeds(self, purpose: str, count: int) -> list[int]:
+        """They are too large to be any that a user scores the policy on."""
+        return generator(self.settings["seed"], purpose).integers(2**30, 2**31, count).tolist()
+
+    def _adopt_best(self) -> None:
+        """Its file says how good the best policy is, unless it was scored in another way."""
+        if not self.evaluation or not (self.folder / BEST).exists():
+            return
+        stored = Checkpoint.open(self.folder / BEST)
+        self.best = stored.progress
+        if _scoring(stored.spec) != _scoring(self.experiment.spec):
+            with closing(Evaluator(self.experiment, self.evaluation["sample"])) as evaluator:
+                stored.fill(policy_arrays(evaluator.machine.arrays))
+                self.best["score"] = self._score(evaluator).mean
+            checkpoint.save(self.folder / BEST, self.experiment, stored.arrays(), **self.best)
+
+    # The loop.
+
+    def run(self, folder: Path, report: Callable[[Progress], None]) -> None:
+        """Train to the budget or to `stop_at`. However it ends, the last checkpoint is sound."""
+        self.folder, self.report, self.reported = folder, report, 0.0
+        try:
+            self._adopt_best()
+            if not self.mid_episode:
+                self._restart_episodes()
+            with self.machine.workers():
+                self._train()
+        except Stopped:
+            self.save()
+            raise
+        except EnvironmentFault as fault:
+            self.mid_episode = False
+            self.save()
+            step = self.now()["steps"] + 1
+            raise RunError(f"stopped at step {step:,}: {fault}\n{self._kept()}") from fault
+        except Divergence as error:
+            where = f"training diverged at step {self.now()['steps']:,}: {error}"
+            culprit = self._unsound()
+            where += f", and {culprit}" if culprit and culprit != str(error) else ""
+            advice = "Lower learning_rate, or scale the observations and rewards."
+            raise RunError(f"{where}. {advice}\n{self._kept()}") from None
+
+    def _restart_episodes(self) -> None:
+        self.driver.reset(self._seeds(f"copies at {self.now()['steps']}", len(self.driver.obs)))
+        self.machine[self.learner.episode_return][...] = 0.0
+        self.machine[self.learner.episode_length][...] = 0.0
+        self.mid_episode = True
+
+    def _train(self) -> None:
+        self.report(self.progress())
+        while not self.solved() and self.progress_share() < 1:
+            save_due = self._is_due(self.settings["checkpoint_every"])
+            self._log_and_evaluate()
+            if save_due or time.monotonic() > self.next_save:
+                self.save()
+            if not self.solved():
+                self._advance()
+        # Saved before the closing row and evaluation, which a longer run would not have.
+        self.save()
+        if self.score is None or self.seen != self.now():
+            self._log_and_evaluate(closing=True)
+        self.report(self.progress())
+
+    def _intervals(self) -> list[Span]:
+        every = self.settings["log_every"] or metrics.default_interval(self.seen["steps"])
+        return [every, *([self.evaluation["every"]] if self.evaluation else [])]
+
+    def _is_due(self, span: Span) -> bool:
+        unit, length = unit_and_length(span)
+        return unit in self.seen and self.now()[unit] // length > self.seen[unit] // length
+
+    def _advance(self) -> None:
+        until = {unit: self.settings[unit] or math.inf for unit in self.seen}
+        for unit, length in map(
+            unit_and_length, [*self._intervals(), self.settings["checkpoint_every"]]
+        ):
+            if unit in until:
+                until[unit] = min(until[unit], (self.seen[unit] // length + 1) * length)
+        self.machine[self.learner.last_step][...] = until["steps"] - 1
+        self.machine[self.learner.last_episode][...] = until["episodes"] - 1
+        begun = time.perf_counter()
+        self.driver.advance(SLICE)
+        self.seconds += time.perf_counter() - begun
+        self._attend()
+
+    def _attend(self) -> None:
+        if self.stop_requested:
+            raise Stopped
+        if time.monotonic() > self.reported + SLICE:
+            self.reported = time.monotonic()
+            self.report(self.progress())
+
+    def _log_and_evaluate(self, closing: bool = False) -> None:
+        due = [closing or self._is_due(span) for span in self._intervals()]
+        row, score = {}, None
+        if self.evaluation and due[1]:
+            self.scores = scores = self._evaluate()
+            row = {f"eval_{x}": scores.each(x).mean() for x in ("return", "reward_per_step")}
+            score = scores.mean
+        if any(due) and self.now()["steps"] > (self.metrics.latest("step") or 0):
+            self.metrics.add_row(row)
+        if closing or self.seen != self.now():
+            self.seen, self.score = self.now(), score
+
+    def _score(self, evaluator: Evaluator) -> Scores:
+        return evaluator.run(self._seeds("evaluation", self.evaluation["episodes"]), self._attend)
+
+    def _evaluate(self) -> Scores:
+        scores = self._score(self.evaluator)
+        if scores.cut and not (self.scores and self.scores.cut):
+            log.warning(f"In evaluation, {scores.note()}.")
+        if self.best is None or scores.mean >= self.best["score"]:
+            self._require_sound()
+            self.best = {"score": scores.mean, "steps": self.now()["steps"]}
+            arrays = policy_arrays(self.machine.arrays)
+            checkpoint.save(self.folder / BEST, self.experiment, arrays, **self.best)
+        return scores
+
+    # State.
+
+    def now(self) -> Counts:
+        clock = self.learner.clock
+        return {
+            "steps": int(self.machine[clock.steps]),
+            "episodes": int(self.machine[clock.episodes]),
+        }
+
+    def solved(self) -> bool:
+        goal = self.evaluation["stop_at"] if self.evaluation else None
+        current = self.score is not None and self.seen == self.now()
+        return goal is not None and current and self.score >= goal
+
+    def progress_share(self) -> float:
+        return max(count / (self.settings[unit] or math.inf) for unit, count in self.now().items())
+
+    def progress(self) -> Progress:
+        now, latest = self.now(), self.metrics.latest
+        return Progress(
+            **now,
+            updates=int(self.machine[self.learner.clock.updates]),
+            seconds=self.seconds,
+            steps_per_second=(now["steps"] - self.first_step) / (self.seconds or math.inf),
+            done=min(self.progress_share(), 1.0),
+            recent_return=latest("return"),
+            recent_reward=latest("reward_per_step"),
+            score=self.scores.mean if self.scores else self.score,
+        )
+
+    def save(self, folder: Path | None = None) -> None:
+        begun = time.monotonic()
+        self._require_sound()
+        arrays = {**self.metrics.arrays(), **self.driver.state}
+        for name, array in self.machine.arrays.items():
+            used = self.machine.variables[name].rows_in_use
+            if _is_saved(name, array):
+                arrays[name] = array if used is None else array[: int(self.machine[used])]
+        exact = self.mid_episode and bool(self.driver.state)
+        progress = {"seen": self.seen, "score": self.score, "exact": exact}
+        checkpoint.save((folder or self.folder) / LAST, self.experiment, arrays, **progress)
+        self.saved_step = self.now()["steps"]
+        unit, length = unit_and_length(self.settings["checkpoint_every"])
+        wait = (
+            max(length, (time.monotonic() - begun) / SAVING_SHARE)
+            if unit == "seconds"
+            else math.inf
+        )
+        self.next_save = time.monotonic() + wait
+
+    def _kept(self) -> str:
+        return f"{self.folder / LAST} holds step {self.saved_step:,}."
+
+    def _unsound(self) -> str | None:
+        """The first learned array that has left the usable range."""
+        for prefixes, bound in (
+            (("network/", "twin/"), HUGE),
+            (("optimizer/", "trace/"), math.inf),
+        ):
+            for name, array in self.machine.arrays.items():
+                if name.startswith(prefixes) and not (size := np.abs(array).max()) < bound:
+                    return f"{name} reached {size:g}"
+        return None
+
+    def _require_sound(self) -> None:
+        if culprit := self._unsound():
+            raise Divergence(culprit)
+
+
+def _is_saved(name: str, array: np.ndarray) -> bool:
+    """What passes between the programs within a step is not state, but the next observation is."""
+    passing = name.startswith(("port/", "step/", "pause/")) and name not in (
+        "port/obs",
+        "port/first",
+    )
+    return array.size > 0 and not passing
+
+
+def _scoring(spec: dict[str, Any]) -> Any:
+    """The settings that make scores comparable."""
+    return {k: v for k, v in (spec["evaluate"] or {}).items() if k not in ("every", "stop_at")}

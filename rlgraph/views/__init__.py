@@ -1,0 +1,1 @@
+"""Pictures and pages of specs and runs."""

@@ -1,0 +1,3 @@
+# dqn on CartPole-v1.
+env: CartPole-v1
+algorithm: dqn
