@@ -14,6 +14,7 @@ def spec_of(workload: Workload, steps: int) -> dict[str, Any]:
     algorithm = {"type": workload.algorithm, "optimizer": "adam", "normalize_reward": False}
     return {
         "env": {"id": workload.env, "copies": workload.copies, "compiled": workload.compiled},
+        "preprocess": {},
         "network": {"hidden": list(workload.hidden), "activation": workload.activation},
         "algorithm": algorithm | workload.settings | OWN_SETTINGS.get(workload.algorithm, {}),
         "train": {"steps": steps, "seed": 0, "threads": workload.threads},
