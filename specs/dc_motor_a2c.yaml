@@ -18,7 +18,7 @@ algorithm:
   n_steps: {episodes: 1}
   gae_lambda: 0
   ent_coef: 0
-  max_grad_norm: null
+  max_grad_norm: 10
   normalize_advantage: false
   normalize_reward: false
 train: {episodes: 2000}

@@ -18,6 +18,6 @@ algorithm:
   tau: 1
   target_update_interval: {episodes: 1}
   epsilon: {from: 1, decay: 0.99, per: episode, to: 0.05}
-  max_grad_norm: null
+  max_grad_norm: 10
 train: {episodes: 5000}
 evaluate: {every: 20_000, episodes: 20, stop_at: 250}
