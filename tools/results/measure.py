@@ -1,0 +1,63 @@
+"""Trains one seed of an entry, and scores it."""
+
+import csv
+import hashlib
+import json
+import math
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import rlgraph
+from rlgraph.compiler.experiment import compile_spec
+from rlgraph.training.folder import METRICS
+
+from .entry import EPISODES, ROOT, Entry
+
+CURVE_POINTS = 40
+
+
+def fingerprint(entry: Entry) -> str:
+    """It changes with any setting, defaults included, and so tells a stale record."""
+    resolved = compile_spec(_source(entry), entry.overrides).spec
+    return hashlib.sha256(json.dumps(resolved, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def measure(entry: Entry, seed: int) -> dict[str, Any]:
+    spec = fingerprint(entry)
+    with tempfile.TemporaryDirectory() as folder:
+        begun = time.process_time()
+        run = rlgraph.train(_source(entry), folder, {**entry.overrides, "train.seed": seed})
+        cpu_seconds = time.process_time() - begun
+        scores = rlgraph.evaluate(run, EPISODES)
+        return {
+            "seed": seed,
+            "spec": spec,
+            "score": scores.mean,
+            "error": scores.std / math.sqrt(EPISODES - 1),
+            **{x: run.summary[x] for x in ("steps", "episodes", "best_steps", "wall_seconds")},
+            "cpu_seconds": cpu_seconds,
+            **(entry.probe(run) if entry.probe else {}),
+            "training": thinned(columns(run.folder, "step", scores.metric)),
+            "evaluations": thinned(columns(run.folder, "step", f"eval_{scores.metric}")),
+        }
+
+
+def columns(folder: Path, *names: str) -> np.ndarray:
+    """The rows of a run's metrics that have all these columns filled."""
+    with (folder / METRICS).open(encoding="utf-8") as file:
+        rows = [[row[name] for name in names] for row in csv.DictReader(file)]
+    return np.array([row for row in rows if all(row)], dtype=float).reshape(-1, len(names))
+
+
+def thinned(curve: np.ndarray) -> list[list[float]]:
+    """[step, value] pairs; in a long curve each is the mean of its neighbours."""
+    parts = np.array_split(curve, min(len(curve), CURVE_POINTS)) if len(curve) else []
+    return [[round(part[:, 0].mean()), part[:, 1].mean()] for part in parts]
+
+
+def _source(entry: Entry) -> Any:
+    return ROOT / entry.spec if isinstance(entry.spec, str) else entry.spec

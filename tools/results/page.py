@@ -1,0 +1,30 @@
+"""docs/results.md: the method, then each section's own text."""
+
+from . import systems
+from .entry import DOCS, EPISODES, load
+
+SECTIONS = [systems]
+ENTRIES = {entry.name: entry for section in SECTIONS for entry in section.ENTRIES}
+
+METHOD = f"""\
+# Results
+
+`python -m tools.results` trains everything on this page and rewrites it. `--only NAME…` picks
+entries to measure, `--jobs N` runs several at once, and `--page` rewrites the page from the files
+in [data/results](data/results). A seed is trained again when its resolved spec has changed, or
+with `--force`.
+
+- **Scores.** Unless stated, each spec is trained on seeds 0 to 4. Its best checkpoint is scored
+  on {EPISODES} episodes that neither training nor the choice of checkpoint saw, on Gymnasium's own
+  class where there is one. A goal holds for the median, and ± is the median standard error.
+- **Steps** are the median over seeds. A spec with `evaluate.stop_at` may end before its budget.
+- **Time** is the median CPU time of `rlgraph.train`, with its evaluations, on one core of a
+  two-core AMD EPYC virtual machine. That machine was busy with other work, so wall times (kept in
+  the data) say little; on a free core the wall time is the CPU time.
+- **Curves** have a colour for each seed. Lines are the training score, exploration included, dots
+  are evaluations, and the dashed line is the goal."""
+
+
+def write_page() -> None:
+    parts = [section.section(load(section.ENTRIES)).strip() for section in SECTIONS]
+    (DOCS / "results.md").write_text("\n\n".join([METHOD, *parts]) + "\n", encoding="utf-8")
