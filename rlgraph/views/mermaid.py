@@ -1,5 +1,65 @@
+"""Drawings as Mermaid flowcharts, with one node or one edge on each line."""
+
+import json
+import re
+
 from rlgraph.compiler.experiment import Experiment
+from rlgraph.views.architecture import VIEWS
+from rlgraph.views.drawing import FRAME, INK, Box, Drawing
+from rlgraph.views.text import visible
+
+BRACKETS = {
+    "square": ("[", "]"),
+    "rounded": ("(", ")"),
+    "pill": ("([", "])"),
+    "hexagon": ("{{", "}}"),
+    "cylinder": ("[(", ")]"),
+}
+SPACING = {"rankSpacing": 24, "nodeSpacing": 30, "padding": 8, "wrappingWidth": 400}
+# All that Mermaid, Markdown or HTML could take for syntax. Even within quotes, Mermaid reads a line
+# with "direction TB" in it as a statement.
+_SYNTAX = re.compile(r"[^\w .,×\[\]-]|(?<![^\W_])_|_(?![^\W_])|(?<=direction) ")
 
 
 def diagram(experiment: Experiment, view: str = "network") -> str:
-    return "flowchart TD\n"
+    return flowchart(VIEWS[view](experiment))
+
+
+def flowchart(drawing: Drawing) -> str:
+    ids = {box: f"n{i}" for i, box in enumerate(drawing.boxes)}  # Names are only ever labels.
+    lines = [f"%%{{init: {json.dumps({'flowchart': SPACING})}}}%%"]
+    for i, (title, boxes) in enumerate(drawing.groups.items()):
+        nodes = [ids[box] + _node(box) for box in boxes]
+        if title:
+            frame = f"style g{i} fill:none,stroke:{FRAME}"
+            nodes = [f'subgraph g{i}["{escape(title)}"]', *(f"  {x}" for x in nodes), "end", frame]
+        lines += nodes
+    for arrow in drawing.arrows:
+        label = f'|"{escape(arrow.label)}"|' if arrow.label else ""
+        lines.append(f"{ids[arrow.source]} -->{label} {ids[arrow.target]}")
+    for role in dict.fromkeys(box.role for box in drawing.boxes):
+        lines.append(f"classDef {role.name} fill:{role.fill},stroke:{role.outline},color:{INK}")
+    return "flowchart TD\n" + "".join(f"  {line}\n" for line in lines)
+
+
+def _node(box: Box) -> str:
+    label = "<br>".join([f"<b>{escape(box.title)}</b>", *map(escape, box.details)])
+    left, right = BRACKETS[box.role.shape]
+    return f'{left}"{label}"{right}:::{box.role.name}'
+
+
+def escape(text: str) -> str:
+    return _SYNTAX.sub(lambda match: f"#{ord(match[0])};", text)
+
+
+def fenced(chart: str) -> str:
+    return f"```mermaid\n{chart}```\n"
+
+
+def markdown(charts: dict[str, str]) -> str:
+    """Flowcharts as a page, each under its title."""
+    special = re.compile(r"[^\w ./-]|\b_|_\b")
+    return "\n".join(
+        f"## {special.sub(lambda x: f'&#{ord(x[0])};', visible(title))}\n\n{fenced(chart)}"
+        for title, chart in charts.items()
+    )
