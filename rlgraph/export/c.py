@@ -1,0 +1,269 @@
+"""A policy as one C99 file that allocates nothing and needs only libm."""
+
+import math
+import re
+import textwrap
+from string import Template
+
+from rlgraph.export.symbolic import Symbolic, number
+from rlgraph.export.trace import COPIES, Trace
+from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS, Formula
+from rlgraph.graph.ops import Shape
+from rlgraph.graph.tensor import Tensor
+
+# Any other function of `xp` is libm's of that name, for floats.
+FORMS = {op: f"{{}} {op} {{}}" for op in ("+", "-", "*", "/", "<", "==")}
+FORMS |= {"where": "{} ? {} : {}", "abs": "fabsf({})"}
+FORMS |= {"maximum": "fmaxf({}, {})", "minimum": "fminf({}, {})"}
+
+FILE = Template("""\
+/* $title
+ *
+$layout
+ *
+ * Compile this file with yours and link with -lm. For its declarations alone, define
+ * ${NAME}_HEADER and include it.
+ */
+#ifndef ${NAME}_DECLARED
+#define ${NAME}_DECLARED
+#include <stdint.h>
+
+$sizes
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One for each running copy of the policy. */
+typedef struct {
+    float memory[$memory];
+    float scratch[$scratch];
+} ${name}_state;
+
+/* Call at the start of each episode. */
+void ${name}_reset(${name}_state *state);
+
+/* Writes the action and returns 0. Returns 1, and changes nothing, if an observed value is not
+ * finite or a mask allows no action. */
+$act;
+
+#ifdef __cplusplus
+}
+#endif
+#endif
+
+#ifndef ${NAME}_HEADER
+#include <math.h>
+#include <stddef.h>
+
+$constants
+void ${name}_reset(${name}_state *state)
+{
+    for (size_t i = 0; i < $memory; i++) state->memory[i] = 0.0f;
+}
+
+$act
+{
+    float *const s = state->scratch;
+$body
+    return 0;
+}
+#endif
+""")
+
+
+def c_source(trace: Trace, name: str) -> bytes:
+    name = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+    name = name if name[:1].isalpha() else f"policy_{name}".rstrip("_")
+    function, ports = _Function(trace, name), trace.inputs | trace.outputs
+    vectors = [key for key in ports if key in ("obs", "mask", "action")]
+    given = "".join(f"const float *{key}, " for key in vectors[:-1])
+    action = "int32_t" if trace.discrete else "float"
+    body = [*_checks(trace), *(line for step in trace.steps for line in function.step(step))]
+    for key, x in trace.outputs.items():
+        target = f"action[i] = ({action})" if key == "action" else "state->memory[i] = "
+        body.append(f"{_loop('i', x.size)} {target}{function.at(x, 'i')};")
+    return FILE.substitute(
+        name=name,
+        NAME=name.upper(),
+        title=trace.title,
+        layout="\n".join(f" *   {_commented(line)}" for line in trace.layout()),
+        sizes="\n".join(
+            f"#define {name.upper()}_{k.upper()}_SIZE {ports[k].size}" for k in vectors
+        ),
+        memory=ports["state"].size if "state" in ports else 1,
+        scratch=function.scratch,
+        act=f"int {name}_act({name}_state *state, {given}{action} *action)",
+        constants="".join(function.constants),
+        body=textwrap.indent("\n".join(body), "    "),
+    ).encode()
+
+
+def _commented(text: str) -> str:
+    """Without the characters that could end a comment or form a trigraph."""
+    return text.replace("*", r"\u002a").replace("?", r"\u003f")
+
+
+def _checks(trace: Trace) -> list[str]:
+    lines = [f"{_loop('i', trace.inputs['obs'].size)} if (!isfinite(obs[i])) return 1;"]
+    for mask in trace.masks:
+        search = f"for (size_t i = {mask.start}; mask[i] == 0.0f; i++)"
+        lines.append(f"{search} if (i == {mask.stop - 1}) return 1;")
+    return lines
+
+
+def _literal(value: float) -> str:
+    text = number(value)
+    return text.replace("inf", "INFINITY") if math.isinf(value) else f"{text}f"
+
+
+def _loop(index: str, count: int) -> str:
+    return f"for (size_t {index} = 0; {index} < {count}; {index}++)"
+
+
+def _nest(counts: dict[str, int], body: list[str]) -> list[str]:
+    """Loops around the body. An index that takes only the value 0 gets none; see `_index`."""
+    loops = " ".join(_loop(index, count) for index, count in counts.items() if count > 1)
+    if len(body) == 1:
+        return [f"{loops} {body[0]}".lstrip()]
+    return [f"{loops} {{".lstrip(), *(f"    {line}" for line in body), "}"]
+
+
+def _index(counts: dict[str, int]) -> str:
+    """The place of an element in a row-major array with these axes."""
+    terms, stride = [], 1
+    for index, count in reversed(counts.items()):
+        if count > 1:
+            terms.append(index if stride == 1 else f"{index} * {stride}")
+        stride *= count
+    return " + ".join(reversed(terms))
+
+
+def _around(shape: Shape, axis: int) -> dict[str, int]:
+    """Any array as three axes: those before this one, this one, and those after it."""
+    return {"i": math.prod(shape[:axis]), "j": shape[axis], "k": math.prod(shape[axis + 1 :])}
+
+
+class _Function:
+    """Writes each op as loops. Values share one scratch array, each for as long as it is read."""
+
+    def __init__(self, trace: Trace, name: str) -> None:
+        self.trace, self.name, self.scratch = trace, name, 1
+        self.constants: list[str] = []
+        arrays = {"obs": "obs", "mask": "mask", "state": "state->memory"}
+        self.places = {x: (arrays[key], 0) for key, x in trace.inputs.items()}
+        self.live: dict[Tensor, int] = {}  # where each starts in the scratch array
+        self.last_read = dict.fromkeys(trace.outputs.values(), math.inf)
+        for y in reversed(trace.steps):
+            until = self.last_read[y] if self._is_view(y) else y.serial
+            for x in y.inputs:
+                self.last_read[x] = max(until, self.last_read.get(x, 0))
+
+    @staticmethod
+    def _is_view(y: Tensor) -> bool:
+        contiguous = y.op == "slice" and _around(y.shape, y.attrs["axis"])["i"] == 1
+        return contiguous or y.op in (*COPIES, "reshape")
+
+    def at(self, x: Tensor, index: str, offset: int = 0) -> str:
+        if x not in self.places:
+            values = self.trace.constants[x].ravel()
+            if (values == values[0]).all():
+                return _literal(values[0])
+            self.places[x] = f"{self.name}_c{len(self.constants)}", 0
+            rows = (map(_literal, values[i : i + 6]) for i in range(0, x.size, 6))
+            text = "".join(f"    {', '.join(row)},\n" for row in rows)
+            declaration = f"static const float {self.places[x][0]}[{x.size}]"
+            self.constants.append(f"{declaration} = {{\n{text}}};\n\n")
+        array, start = self.places[x]
+        return f"{array}[{' + '.join(str(term) for term in (start + offset, index) if term) or 0}]"
+
+    def _allocate(self, y: Tensor) -> None:
+        self.live = {x: at for x, at in self.live.items() if self.last_read[x] >= y.serial}
+        start = 0
+        for x, at in sorted(self.live.items(), key=lambda item: item[1]):
+            if at - start >= y.size:
+                break
+            start = at + x.size
+        self.live[y], self.places[y] = start, ("s", start)
+        self.scratch = max(self.scratch, start + y.size)
+
+    def step(self, y: Tensor) -> list[str]:
+        x, axis = y.inputs[0], y.attrs.get("axis", 1)
+        if self._is_view(y):
+            array, start = self.places[x]
+            skipped = y.attrs["start"] * _around(x.shape, axis)["k"] if y.op == "slice" else 0
+            self.places[y] = array, start + skipped
+            return []
+        self._allocate(y)
+        if y.op in ELEMENTWISE:
+            return self._elementwise(y)
+        if y.op == "matmul":
+            return self._matmul(y)
+        source, target = _around(x.shape, axis), _around(y.shape, axis)
+        if y.op in REDUCTIONS:
+            return self._reduction(y, source, target)
+        if y.op == "argmax":
+            row = _index({"i": source["i"], "best": source["j"]})
+            compare = f"if ({self.at(x, _index(source))} > {self.at(x, row)}) best = j;"
+            search = _nest({"j": source["j"]}, [compare]) if source["j"] > 1 else []
+            store = f"{self.at(y, _index(target))} = (float)best;"
+            return _nest(target, ["size_t best = 0;", *search, store])
+        if y.op == "expand":
+            return _nest(target, [f"{self.at(y, _index(target))} = {self.at(x, _index(source))};"])
+        if y.op == "slice":
+            part = self._part(x, target, axis, y.attrs["start"])
+            return _nest(target, [f"{self.at(y, _index(target))} = {part};"])
+        lines, start = [], 0
+        for x in (x for x in y.inputs if x.size):  # concat
+            source = _around(x.shape, axis)
+            part = self._part(y, source, axis, start)
+            lines += _nest(source, [f"{part} = {self.at(x, _index(source))};"])
+            start += x.shape[axis]
+        return lines
+
+    def _part(self, whole: Tensor, part: dict[str, int], axis: int, start: int) -> str:
+        """An element of `whole`, by the indices of its slice that begins at `start`."""
+        rows = f"i * {whole.shape[axis] * part['k']}" if part["i"] > 1 else ""
+        within = _index({"j": part["j"], "k": part["k"]})
+        return self.at(whole, " + ".join(filter(None, (rows, within))), start * part["k"])
+
+    def _formula(self, formula: Formula, operands: list[str]) -> tuple[list[str], str]:
+        """Statements for the values on the way, and an expression for the result."""
+        steps: list[tuple[str, str]] = []
+
+        def emit(op: str, *texts: str) -> str:
+            kind = "int" if op in ("<", "==") else "float"
+            steps.append((kind, FORMS.get(op, f"{op}f({{}})").format(*texts)))
+            return f"t{len(steps) - 1}"
+
+        result = Symbolic(emit, _literal).evaluate(formula, operands)
+        result = steps.pop()[1] if steps else result
+        return [f"const {kind} t{i} = {text};" for i, (kind, text) in enumerate(steps)], result
+
+    def _elementwise(self, y: Tensor) -> list[str]:
+        def axes(x: Tensor) -> dict[str, int]:
+            return {f"i{i}": n for i, n in enumerate(x.shape, len(y.shape) - len(x.shape))}
+
+        operands = [self.at(x, _index(axes(x))) for x in y.inputs]
+        lines, result = self._formula(ELEMENTWISE[y.op], operands)
+        return _nest(axes(y), [*lines, f"{self.at(y, _index(axes(y)))} = {result};"])
+
+    def _reduction(self, y: Tensor, source: dict[str, int], target: dict[str, int]) -> list[str]:
+        reduction, total = REDUCTIONS[y.op], self.at(y, _index(target))
+        lines, term = self._formula(reduction.term, [self.at(y.inputs[0], _index(source))])
+        add = f"{total} = fmaxf({total}, {term});" if reduction.largest else f"{total} += {term};"
+        start = f"{total} = {'-INFINITY' if reduction.largest else '0.0f'};"
+        return [*_nest(target, [start]), *_nest(source, [*lines, add])]
+
+    def _matmul(self, y: Tensor) -> list[str]:
+        (a, b), (rows, columns) = y.inputs, y.shape
+        counts = {"i": rows, "j": a.shape[1], "k": columns}
+
+        def element(x: Tensor, indices: str) -> str:
+            return self.at(x, _index({index: counts[index] for index in indices}))
+
+        product = f"{element(a, 'ij')} * {element(b, 'kj' if y.attrs['flip_b'] else 'jk')}"
+        return [
+            *_nest({"i": rows, "k": columns}, [f"{element(y, 'ik')} = 0.0f;"]),
+            *_nest(counts, [f"{element(y, 'ik')} += {product};"]),
+        ]

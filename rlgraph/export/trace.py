@@ -1,0 +1,164 @@
+"""The deterministic policy as a pure function of flat vectors, in primitive ops.
+
+    action, next_state = f(obs, mask, state)
+
+It is traced for a batch of one. The first axis of each value that follows from the inputs is a
+multiple of the batch, and no op works along it.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rlgraph.compiler.experiment import Experiment
+from rlgraph.errors import UsageError
+from rlgraph.graph import functions as fn
+from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS
+from rlgraph.graph.ops import OPS
+from rlgraph.graph.tensor import Program, Tensor, Variable
+from rlgraph.model.task import Head
+from rlgraph.spaces import Layout, Leaf, field_name
+from rlgraph.training.checkpoint import Checkpoint
+
+COPIES = ("cast", "detach")  # An export is float32 throughout, so these change nothing.
+EXPORTED = {*ELEMENTWISE, *REDUCTIONS, *COPIES}
+EXPORTED |= {"matmul", "argmax", "reshape", "slice", "concat", "expand"}
+
+
+@dataclass(frozen=True)
+class Mask:
+    head: str
+    start: int
+    stop: int
+    leaf: Leaf | None  # of the observation that holds it; None if it comes from info
+    offset: int  # within that leaf
+
+
+@dataclass(frozen=True)
+class Trace:
+    title: str
+    inputs: dict[str, Tensor]  # obs, then mask and state if it has them
+    outputs: dict[str, Tensor]  # action, then next_state if it has one
+    steps: list[Tensor]  # the ops that follow from the inputs, in order
+    constants: dict[Tensor, np.ndarray]  # all else that they read
+    observed: list[Leaf]  # the leaves that acting reads, with their places in obs
+    masks: list[Mask]
+    actions: Layout
+
+    @property
+    def discrete(self) -> bool:
+        return all(leaf.discrete for leaf in self.actions.leaves)
+
+    def layout(self) -> list[str]:
+        """What stands where, as lines of ASCII."""
+
+        def line(vector: str, start: int, stop: int, name: str, what: str) -> str:
+            return f"{vector}[{start}:{stop}]  {json.dumps(name) + '  ' if name else ''}{what}"
+
+        def leaves(vector: str, members: list[Leaf]) -> list[str]:
+            return [line(vector, x.start, x.stop, x.name, _kind(x)) for x in members]
+
+        masks = [line("mask", x.start, x.stop, x.head, "non-zero if allowed") for x in self.masks]
+        return [*leaves("obs", self.observed), *masks, *leaves("action", self.actions.leaves)]
+
+
+def _kind(leaf: Leaf) -> str:
+    kind = "whole numbers" if leaf.discrete else "numbers"
+    return f"{kind} from {leaf.low.min():g} to {leaf.high.max():g}, shape {list(leaf.shape)}"
+
+
+def trace(checkpoint: Checkpoint) -> Trace:
+    experiment = checkpoint.experiment()
+    task = experiment.task
+    masks = _separate_masks(task.heads, task.observations.leaves)
+    # The first recording shows what acting reads, and the second has only that among its inputs.
+    _, outputs = _record(experiment, [], [], masks)
+    read = {x.name for x in _ancestors(outputs.values()) if isinstance(x, Variable)}
+    observed = list(_packed(x for x in task.observations.leaves if field_name(x) in read))
+    memories = [name for name in experiment.model.memories if name in read]
+    inputs, outputs = _record(experiment, observed, memories, masks)
+
+    steps, values = [], {}
+    for x in _ancestors(outputs.values()):
+        if x in inputs.values():
+            continue
+        if isinstance(x, Variable):
+            values[x] = np.zeros(x.shape, x.dtype)
+            checkpoint.fill({x.name: values[x]})
+        elif x.op == "constant":
+            values[x] = x.attrs["value"]
+        elif x.op not in EXPORTED:
+            raise UsageError(f"this policy acts with the op {x.op}, which cannot be exported")
+        elif all(source in values for source in x.inputs):
+            values[x] = OPS[x.op].meaning(*(values[source] for source in x.inputs), **x.attrs)
+        else:
+            steps.append(x)
+    with np.errstate(over="ignore"):
+        sources = (x for step in steps for x in step.inputs if x in values)
+        constants = {x: np.asarray(values[x], np.float32) for x in sources}
+    title = f"A {experiment.spec['algorithm']['type']} policy, exported by rlgraph."
+    return Trace(title, inputs, outputs, steps, constants, observed, masks, task.actions)
+
+
+def _separate_masks(heads: list[Head], leaves: list[Leaf]) -> list[Mask]:
+    """Point the heads at one vector of masks, wherever the environment gives them."""
+    masks: list[Mask] = []
+    for head in heads:
+        if head.mask:
+            (field, offset), start = head.mask, masks[-1].stop if masks else 0
+            leaf = next((x for x in leaves if field_name(x) == field), None)
+            masks.append(Mask(head.name, start, start + head.size, leaf, offset))
+            head.mask = ("mask", start)
+    return masks
+
+
+def _packed(leaves: Iterable[Leaf]) -> Iterator[Leaf]:
+    start = 0
+    for leaf in leaves:
+        if leaf.low.size:
+            yield replace(leaf, start=start)
+            start += leaf.low.size
+
+
+def _record(
+    experiment: Experiment, observed: list[Leaf], memories: list[str], masks: list[Mask]
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """A field or memory that is not listed is a variable of its own name.
+
+    The state's first value is 1 once the episode has begun, so a state of zeros begins one.
+    """
+    task, model = experiment.task, experiment.model
+    widths = [model.memories[name] for name in memories]
+    obs = Variable("input/obs", (1, observed[-1].stop if observed else 0))
+    mask = Variable("input/mask", (1, masks[-1].stop if masks else 0))
+    state = Variable("input/state", (1, 1 + sum(widths)))
+    with Program():
+        frame: dict[str, Tensor] = {
+            name: Variable(name, (1, at.stop - at.start)) if at.stop > at.start else obs[:, :0]
+            for name, at in task.fields.items()
+        }
+        frame |= {field_name(x): obs[:, x.start : x.stop] for x in observed} | {"mask": mask}
+        begun, *parts = fn.split(state, [1, *widths])
+        last: dict[str, Tensor] = {k: Variable(k, (1, n)) for k, n in model.memories.items()}
+        last |= zip(memories, parts, strict=True)
+        # `stack: 1` asks whether the episode begins, but remembers nothing.
+        first = fn.equal(begun, 0.0) if memories else fn.equal(obs[:, :1], 0.0)
+        frame = model.complete(frame, first, last)
+        action = task.to_environment(experiment.algorithm.decide(model.forward(frame), None))
+        inputs: dict[str, Tensor] = {"obs": obs, "mask": mask} if masks else {"obs": obs}
+        if not memories:
+            return inputs, {"action": action}
+        after = fn.concat([fn.maximum(first, 1.0), *(frame[name] for name in memories)])
+        return {**inputs, "state": state}, {"action": action, "next_state": after}
+
+
+def _ancestors(outputs: Iterable[Tensor]) -> list[Tensor]:
+    pending = list(outputs)
+    seen = set(pending)
+    while pending:
+        fresh = set(pending.pop().inputs) - seen
+        seen |= fresh
+        pending += fresh
+    return sorted(seen, key=lambda x: x.serial)
