@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -13,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from rlgraph.errors import UsageError
 from rlgraph.views.drawing import FRAME, INK
 
 FORMATS = ("png", "svg", "pdf")
@@ -97,9 +99,22 @@ def _over_steps(axes: Axes) -> Axes:
     return axes
 
 
+def format_of(path: Path, *others: str) -> str:
+    """A picture's format, or one of the others that the caller can write."""
+    if (format := path.suffix.lower()[1:]) not in (*FORMATS, *others):
+        suffixes = ", ".join(f".{x}" for x in (*FORMATS, *others))
+        raise UsageError(f"-o {path}: the name must end in one of {suffixes}")
+    return format
+
+
 @styled()
 def render(figure: Figure, format: str) -> bytes:
     file = io.BytesIO()
     undated = dict.fromkeys(("Date", "Creator", "Format", "Type")) if format == "svg" else None
     figure.savefig(file, format=format, dpi=100, metadata=undated)
     return file.getvalue()
+
+
+def legend_above(axes: Axes, **options: Any) -> None:
+    """Beside the title, where it hides no curve."""
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0, **options)

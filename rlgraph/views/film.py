@@ -1,0 +1,97 @@
+"""An episode as the environment draws it: in a window, or as a GIF of bounded size."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+import gymnasium
+import numpy as np
+from PIL import Image
+
+from rlgraph.compiler.environment import users_traceback
+from rlgraph.errors import RunError, UsageError, import_extra, install_hint
+from rlgraph.views.episode import Episode
+
+MAX_FRAMES, MAX_SIDE = 300, 600
+# Milliseconds a frame. Browsers slow down anything shorter; longer would look like slides.
+SHORTEST, LONGEST = 20, 100
+DEFAULT_FPS = 30
+
+# Gymnasium starts all of pygame, which would greet and look for a sound card.
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+
+
+@contextmanager
+def filming(episode: Episode) -> Iterator[tuple[Iterator[np.ndarray], float]]:
+    """The picture after each step, and how many of them make a second."""
+    try:
+        env = episode.experiment.environment.make(render_mode="rgb_array")
+    except UsageError as error:
+        raise UsageError(f'the environment must take render_mode="rgb_array": {error}') from None
+    with closing(env):
+        fps = env.metadata.get("render_fps") or DEFAULT_FPS
+        yield (_frame(env) for _ in episode.steps(env)), fps
+
+
+def _frame(env: gymnasium.Env) -> np.ndarray:
+    try:
+        frame = np.asarray(env.render())
+    except gymnasium.error.DependencyNotInstalled:
+        raise UsageError(f"drawing this environment needs pygame; {install_hint('play')}") from None
+    except NotImplementedError:
+        raise UsageError("the environment has no render method; try rlgraph plot") from None
+    except Exception as error:
+        raise RunError(f"the environment's render failed:\n{users_traceback(error)}") from error
+    if frame.ndim != 3 or frame.shape[2] not in (3, 4) or frame.dtype.kind not in "iu":
+        raise UsageError("the environment's render must return height × width × 3 bytes")
+    return frame[..., :3].astype(np.uint8)
+
+
+def gif(frames: Iterable[np.ndarray], fps: float) -> bytes:
+    """The whole episode: whenever there are too many frames, every second one goes."""
+    kept: list[Image.Image] = []
+    stride = 1
+    for i, frame in enumerate(frames):
+        if i % stride == 0 and len(kept) == MAX_FRAMES:
+            kept, stride = kept[::2], stride * 2
+        if i % stride == 0:
+            image = Image.fromarray(frame)
+            image.thumbnail((MAX_SIDE, MAX_SIDE))
+            kept.append(image.quantize(method=Image.Quantize.FASTOCTREE))
+    duration = min(max(round(1000 * stride / fps, -1), SHORTEST), LONGEST)
+    file = io.BytesIO()
+    kept[0].save(file, "GIF", save_all=True, append_images=kept[1:], duration=duration, loop=0)
+    return file.getvalue()
+
+
+def has_display() -> bool:
+    display = import_extra("pygame", "play").display
+    try:
+        display.init()
+    except RuntimeError:  # pygame's own error is one.
+        return False
+    return display.get_driver() not in ("dummy", "offscreen")
+
+
+def show(frames: Iterable[np.ndarray], fps: float, title: str) -> None:
+    """Until the episode ends, the window is closed or Escape is pressed."""
+    pygame = import_extra("pygame", "play")
+    pygame.display.init()
+    pygame.display.set_caption(title)
+    clock, window = pygame.time.Clock(), None
+    try:
+        for frame in frames:
+            surface = pygame.surfarray.make_surface(frame.swapaxes(0, 1))
+            window = window or pygame.display.set_mode(surface.get_size())
+            window.blit(surface, (0, 0))
+            pygame.display.flip()
+            if pygame.event.get(pygame.QUIT) or any(
+                event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
+                for event in pygame.event.get(exclude=pygame.QUIT)
+            ):
+                return
+            clock.tick(fps)
+    finally:
+        pygame.display.quit()
