@@ -7,9 +7,11 @@ named after every source file that can end up in the machine code, so stale code
 import functools
 import hashlib
 import os
+import pickle
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +57,13 @@ def compile_cached(function: Callable[..., Any], signature: Any, **options: Any)
             dispatcher.enable_caching()
         finally:
             config.CACHE_DIR = users_folder
-    dispatcher.compile(signature)
+    with suppress(OSError):  # On a full disk the code is compiled, and only saving it fails.
+        try:
+            dispatcher.compile(signature)
+        except (EOFError, pickle.UnpicklingError):  # A crash of the machine tore a cached file.
+            dispatcher.recompile()
+            dispatcher.compile(signature)
+    if not dispatcher.signatures:
+        dispatcher = numba.njit(signature, **options)(function)
     dispatcher.disable_compile()
     return dispatcher

@@ -183,8 +183,7 @@ def from_data(data: dict[str, Any]) -> spaces.Space:
         return spaces.MultiDiscrete(high - low + 1, dtype=dtype, start=low)
     if data["type"] == "MultiBinary":
         return spaces.MultiBinary(shape)
-    if np.issubdtype(
-        dtype, np.integer
-    ):  # The largest int64 rounds up, out of its type, as a float.
+    if np.issubdtype(dtype, np.integer):
+        # As a float, the largest int64 rounds up and out of its type.
         high = np.minimum(high, np.nextafter(np.iinfo(dtype).max + 1.0, 0))
     return spaces.Box(np.array(low, dtype), np.array(high, dtype), shape, dtype)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,7 +35,8 @@ def check(
     overrides, failures = parse_settings(settings or []), []
     for spec in specs:
         try:
-            experiment = compile_spec(spec, overrides)
+            with redirect_stdout(sys.stderr):  # An environment may print.
+                experiment = compile_spec(spec, overrides)
             Learner(experiment)  # It refuses a run that would not fit in memory.
         except UsageError as error:
             failures.append(str(error))

@@ -42,14 +42,14 @@ def train(
         best = f"best {summary['best_score']:.5g} at step {summary['best_steps']:,}"
         print(f"{summary['metric']}: {best}, last {summary['final_score']:.5g}")
     print(f"run: {run.folder}")
-    if profile:
-        _print_profile(summary["profile"], summary["seconds"] or 1.0, summary["steps"])
+    if profile and summary["seconds"]:
+        _print_profile(summary["profile"], summary["seconds"], summary["steps_per_second"])
 
 
-def _print_profile(profile: dict[str, Any], seconds: float, steps: int) -> None:
+def _print_profile(profile: dict[str, Any], seconds: float, speed: float) -> None:
     print(f"\n{'phase':<16}{'share':>8}{'µs/step':>10}")
     for phase, spent in profile["phases"].items():
-        print(f"{phase:<16}{spent / seconds:>8.1%}{spent / steps * 1e6:>10.3f}")
+        print(f"{phase:<16}{spent / seconds:>8.1%}{spent / seconds / speed * 1e6:>10.3f}")
     print(f"\n{'op':<16}{'acting':>8}{'update':>10}")
     for op, spent in profile["ops"].items():
         print(f"{op:<16}{spent['acting'] / seconds:>8.1%}{spent['update'] / seconds:>10.1%}")

@@ -1,8 +1,7 @@
 """The programs that an environment's driver calls in turn: `act`, then after its step, `learn`."""
 
-import psutil
-
 from rlgraph.algorithms.parts.context import DIVERGED, Context, Step
+from rlgraph.compiler import memory
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Program, Tensor, Variable, when
@@ -47,14 +46,14 @@ class Ports:
                 fn.halt((values - nearest).reduce("sum_abs"), port.name)
         return rows
 
-    def perceive(self, rows: Tensor, remember: bool = True) -> Frame:
+    def perceive(self, rows: Tensor) -> Frame:
         """The frame that the agent acts on."""
         frame = self.model.complete(self.task.frame(rows), self.first, self.memories)
         for head in self.task.heads:
             if (allowed := head.allowed(frame)) is not None:
                 fn.halt(fn.equal(allowed.reduce("sum_abs", 1), 0.0).sum(), NOTHING_ALLOWED)
-        for name, memory in self.memories.items() if remember else ():
-            memory.assign(frame[name])
+        for name, remembered in self.memories.items():
+            remembered.assign(frame[name])
         return frame
 
     def send(self, action: Tensor) -> None:
@@ -66,6 +65,7 @@ class Learner:
     """Trains until the clock passes `last_step` or `last_episode`."""
 
     def __init__(self, experiment: Experiment) -> None:
+        memory.require_room_to_record(experiment)
         spec, model, self.algorithm = experiment.spec, experiment.model, experiment.algorithm
         copies, self.info_keys = spec["env"]["copies"], spec["train"]["log_info"]
         self.ports = ports = Ports(experiment, copies, len(self.info_keys))
@@ -94,7 +94,7 @@ class Learner:
         with Program() as learn:
             self._learn()
         self.programs = {"act": act, "learn": learn}
-        _check_memory(experiment, self.programs)
+        memory.require_room_to_run(experiment, self.programs.values())
 
     def _act(self) -> None:
         ports, normalizers = self.ports, self.context.normalizers
@@ -159,26 +159,3 @@ class Player:
             self.steps.assign(self.steps + 1)
             fn.halt(ports.first + (self.steps > self.last_step), PAUSED)
         self.programs = {"act": act, "learn": score}
-
-
-def _check_memory(experiment: Experiment, programs: dict[str, Program]) -> None:
-    """Refuse what cannot fit, before any of it is allocated."""
-    variables = {x.name: x for p in programs.values() for x in p.variables.values()}.values()
-    uses = {("network",): 0, ("algorithm", "buffer_size"): 0, ("algorithm", "n_steps"): 0}
-    owners = {"replay": ("algorithm", "buffer_size"), "rollout": ("algorithm", "n_steps")}
-    for x in variables:
-        uses[owners.get(x.name.partition("/")[0], ("network",))] += x.size * x.dtype.itemsize
-    batch = (
-        "algorithm",
-        "batch_size" if "batch_size" in experiment.spec["algorithm"] else "n_steps",
-    )
-    values = (
-        x for p in programs.values() for x in p.tensors() if x.op not in ("reshape", "detach")
-    )
-    uses[batch] = uses.get(batch, 0) + sum(x.size * x.dtype.itemsize for x in values)
-    needed, memory = sum(uses.values()), psutil.virtual_memory().total
-    if needed > memory:
-        key = ("network",) if uses["network",] > memory / 4 else max(uses, key=uses.__getitem__)
-        sizes = f"the run needs {needed / 2**30:,.1f} GiB and this machine has {memory / 2**30:.1f}"
-        experiment.faults.add(key, f"{sizes}; make it smaller")
-        experiment.faults.check()

@@ -1,7 +1,9 @@
 """Makes the environment that a spec's `env` section describes."""
 
+import copy
 import functools
 import importlib
+import os
 import sys
 import traceback
 import types
@@ -15,6 +17,7 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from rlgraph import envs
 from rlgraph.errors import UsageError, install_hint
+from rlgraph.spec.faults import suggest
 
 if TYPE_CHECKING:
     from rlgraph.envs import CompiledEnv
@@ -40,7 +43,9 @@ def anchored(reference: str, folder: Path) -> str:
     """The reference with an absolute path, so that the resolved spec works from anywhere."""
     file = file_of(reference)
     name = reference.rpartition(":")[2]
-    return reference if file is None else f"{(folder / file.expanduser()).resolve()}:{name}"
+    if file is None:
+        return reference
+    return f"{os.path.realpath(folder / os.path.expanduser(file))}:{name}"
 
 
 @functools.cache
@@ -73,6 +78,13 @@ def _callable(reference: str) -> Callable[..., Any] | None:
     return getattr(module, name)
 
 
+def _gymnasium_wrapper(name: str) -> Callable[..., Any]:
+    name = name.removeprefix("gymnasium.wrappers.")
+    if name not in gymnasium.wrappers.__all__:
+        raise UsageError(f"no wrapper {name!r}; {suggest(name, gymnasium.wrappers.__all__)}")
+    return getattr(gymnasium.wrappers, name)
+
+
 def users_traceback(error: BaseException) -> str:
     """The error, after the frames that are not rlgraph's."""
     ours = str(Path(envs.__file__).parents[1])
@@ -93,7 +105,8 @@ def _refusal(error: Exception, *key: Any) -> EnvError:
     ours = (*libraries, str(Path(envs.__file__).parents[1]), "<")
     places = [f" ({x.filename}:{x.lineno})" for x in frames if not x.filename.startswith(ours)]
     message = str(error).partition(" was raised from the environment creator")[0]
-    return EnvError(f"{type(error).__name__}: {message}{''.join(places[-1:])}", *key)
+    kind = "" if isinstance(error, UsageError) else f"{type(error).__name__}: "
+    return EnvError(f"{kind}{message}{''.join(places[-1:])}", *key)
 
 
 def _layers(env: gymnasium.Env) -> list[Any]:
@@ -111,13 +124,19 @@ def time_limit_of(env: gymnasium.Env) -> int | None:
     return min(limits, default=None)
 
 
+def declared_time_limit(env: gymnasium.Env) -> int | None:
+    """The limit that `env.time_limit` can state without changing anything."""
+    limits = [x._max_episode_steps for x in _layers(env) if isinstance(x, TimeLimit)]
+    return limits[0] if limits == [time_limit_of(env)] else None
+
+
 @dataclass(frozen=True)
 class Environment:
     settings: dict[str, Any]  # the resolved `env` section
 
     def make(self, **options: Any) -> gymnasium.Env:
         """A new copy, as a Gymnasium environment. `options` may hold a `render_mode`."""
-        settings = self.settings
+        settings = copy.deepcopy(self.settings)  # An environment may change its arguments.
         try:
             env = self._limited(self._bare({**settings["kwargs"], **options}))
         except Exception as error:
@@ -125,7 +144,7 @@ class Environment:
             raise _refusal(error, "kwargs" if blames_kwargs else "id") from error
         for i, wrapper in enumerate(settings["wrappers"]):
             try:
-                wrap = _callable(wrapper["id"]) or getattr(gymnasium.wrappers, wrapper["id"])
+                wrap = _callable(wrapper["id"]) or _gymnasium_wrapper(wrapper["id"])
                 env = _checked(wrap(env, **wrapper["kwargs"]))
             except Exception as error:
                 raise _refusal(error, "wrappers", i) from error
@@ -158,7 +177,9 @@ class Environment:
         if settings["wrappers"] or not all(isinstance(x, transparent) for x in wrappers):
             return None
         if _is_compiled(core):
-            return core
+            # The loop would not run what a subclass adds to these.
+            base = envs.CompiledEnv
+            return core if (type(core).step, type(core).reset) == (base.step, base.reset) else None
         untouched = not settings["kwargs"] and type(core).__module__.startswith("gymnasium.envs.")
         return envs.twin(settings["id"]) if twins and untouched else None
 

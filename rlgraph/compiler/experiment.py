@@ -10,7 +10,13 @@ import gymnasium
 
 from rlgraph.algorithms import ALGORITHMS, Algorithm
 from rlgraph.compiler import language
-from rlgraph.compiler.environment import EnvError, Environment, anchored, time_limit_of
+from rlgraph.compiler.environment import (
+    EnvError,
+    Environment,
+    anchored,
+    declared_time_limit,
+    time_limit_of,
+)
 from rlgraph.errors import UsageError
 from rlgraph.model.model import Model, reads
 from rlgraph.model.task import Task
@@ -18,9 +24,10 @@ from rlgraph.spaces import Layout
 from rlgraph.spec import document
 from rlgraph.spec.document import Item
 from rlgraph.spec.faults import Faults
+from rlgraph.spec.kinds import Kind, MapOf
 from rlgraph.spec.overrides import override
 
-Source = str | os.PathLike | Mapping[str, Any]
+Source = str | os.PathLike | Mapping[str, Any] | Item
 Spec = dict[str, Any]
 
 
@@ -56,11 +63,12 @@ def compile_spec(
     source: Source, overrides: Mapping[str, Any] | None = None, interface: Interface | None = None
 ) -> Experiment:
     """From a file or a dict. With an `interface`, no environment is made and no code imported."""
-    if isinstance(source, Mapping):
-        root, folder = document.wrap(dict(source), "spec"), Path()
-    else:
+    if isinstance(source, str | os.PathLike):
         root, folder = document.read(Path(source)), Path(source).parent
-    root = override(root, language.SPEC, overrides or {})
+    else:
+        root = source if isinstance(source, Item) else document.wrap(dict(source), "spec")
+        folder = Path()
+    root, postponed = _override_written(root, overrides or {})
     faults = Faults(root)
     spec = language.SPEC.resolve(root, (), faults)
     if faults.under("env") or not spec["env"] or not spec["algorithm"]:
@@ -80,13 +88,37 @@ def compile_spec(
         faults.add(*objection)
     if objections or faults.under("env") or spec["network"] is None:
         faults.check()
-    _expand_blocks(spec, root, algorithm, faults)
+    _expand_blocks(spec, root, algorithm, postponed, faults)
     model = Model(spec, task, algorithm.outputs(), faults)
     _fill_defaults(spec, algorithm, faults)
-    faults.check()
-    _settle_algorithm(spec, root, algorithm, model, faults)
+    if not any(map(faults.under, ("preprocess", "network", "algorithm"))):
+        _settle_algorithm(spec, root, algorithm, model, faults)
     faults.check()
     return Experiment(spec, interface, task, model, algorithm, faults)
+
+
+def _written_network(root: Item) -> Item:
+    return (root.value if isinstance(root.value, dict) else {}).get("network", root.holding({}))
+
+
+def _override_written(root: Item, overrides: Mapping[str, Any]) -> tuple[Item, dict[str, Any]]:
+    """Overrides that reach into a default network must wait until that is written out."""
+    postponed = {}
+    for path, value in overrides.items():
+        section, *inner = path.split(".")
+        network = _written_network(root)
+        implied = section == "network" and inner[1:] and _is_shorthand(network)
+        if implied and inner[0] not in (network.value or ()):
+            postponed[path] = value
+        else:
+            root = override(root, language.SPEC, {path: value})
+    if not _is_shorthand(_written_network(root)):
+        return override(root, language.SPEC, postponed), {}
+    return root, postponed
+
+
+def _is_shorthand(network: Item) -> bool:
+    return language.NETWORK.pick(network) is language.SHORTHAND
 
 
 def _anchor_paths(spec: Spec, folder: Path, overrides: Mapping[str, Any]) -> None:
@@ -94,9 +126,9 @@ def _anchor_paths(spec: Spec, folder: Path, overrides: Mapping[str, Any]) -> Non
         entry["id"] = anchored(entry["id"], folder)
     if spec["train"] and (origin := spec["train"]["init_from"]):
         # A path typed in a command starts from where the command runs.
-        beside_spec = "train.init_from" not in overrides and (folder / origin).exists()
-        path = folder / origin if beside_spec else Path(origin).expanduser()
-        spec["train"]["init_from"] = str(path.resolve())
+        beside_spec = "train.init_from" not in overrides and os.path.exists(folder / origin)
+        path = folder / origin if beside_spec else os.path.expanduser(origin)
+        spec["train"]["init_from"] = os.path.realpath(path)
 
 
 def _inspect(settings: dict[str, Any], faults: Faults) -> Interface:
@@ -106,22 +138,30 @@ def _inspect(settings: dict[str, Any], faults: Faults) -> Interface:
         faults.add(("env", *error.key), str(error))
         faults.check()
     env.close()
-    if env.spec is not None and settings["time_limit"] is None and not settings["wrappers"]:
-        settings["time_limit"] = env.spec.max_episode_steps
+    if settings["time_limit"] is None and not settings["wrappers"]:
+        settings["time_limit"] = declared_time_limit(env)
     return Interface(env.observation_space, env.action_space, time_limit_of(env))
 
 
-def _expand_blocks(spec: Spec, root: Item, algorithm: Algorithm, faults: Faults) -> None:
+def _expand_blocks(
+    spec: Spec, root: Item, algorithm: Algorithm, postponed: dict[str, Any], faults: Faults
+) -> None:
     """Write out the blocks that a shorthand, or a missing section, stands for."""
 
-    def resolved(kind: Any, blocks: Any, section: str) -> Any:
-        return kind.resolve(document.wrap(blocks, faults.locate((section,))), (section,), faults)
+    def resolved(kind: Kind, value: Any, section: str, changes: Mapping[str, Any]) -> Any:
+        item = document.wrap({section: value}, faults.locate((section,)))
+        item = override(item, MapOf(kind, ""), changes)
+        return kind.resolve(item.value[section], (section,), faults)
 
-    written = root.value.get("network", root.holding({}))
-    if language.SPEC.keys["network"].kind.pick(written) is not language.SHORTHAND:  # type: ignore[attr-defined]
+    if not _is_shorthand(_written_network(root)):
         spec["preprocess"] = spec["preprocess"] or {}
         return
     short = spec["network"]
+    short["hidden"] = algorithm.default_hidden if short["hidden"] is None else short["hidden"]
+    short["activation"] = short["activation"] or algorithm.default_activation
+    in_short = {k: v for k, v in postponed.items() if k.split(".")[1] in short}
+    if in_short:
+        short = resolved(language.SHORTHAND, short, "network", in_short)
     measures = any(not leaf.discrete for leaf in algorithm.task.observations.leaves)
     if (
         spec["preprocess"] is None
@@ -130,7 +170,7 @@ def _expand_blocks(spec: Spec, root: Item, algorithm: Algorithm, faults: Faults)
         and not short["input"]
     ):
         blocks = {"normalized": {"input": "obs", "layers": ["normalize"]}}
-        spec["preprocess"] = resolved(language.PREPROCESS, blocks, "preprocess")
+        spec["preprocess"] = resolved(language.PREPROCESS, blocks, "preprocess", {})
     preprocess = spec["preprocess"] = spec["preprocess"] or {}
     if faults.under("network") or faults.under("preprocess"):
         faults.check()
@@ -139,10 +179,11 @@ def _expand_blocks(spec: Spec, root: Item, algorithm: Algorithm, faults: Faults)
     inputs = [inputs] if isinstance(inputs, str) else inputs
     blocks = algorithm.default_network(
         {"input": inputs[0]} if len(inputs) == 1 else {"concat": inputs},
-        algorithm.default_hidden if short["hidden"] is None else short["hidden"],
-        short["activation"] or algorithm.default_activation,
+        short["hidden"],
+        short["activation"],
     )
-    spec["network"] = resolved(language.BLOCKS, blocks, "network")
+    in_blocks = {k: v for k, v in postponed.items() if k not in in_short}
+    spec["network"] = resolved(language.BLOCKS, blocks, "network", in_blocks)
 
 
 def _fill_defaults(spec: Spec, algorithm: Algorithm, faults: Faults) -> None:

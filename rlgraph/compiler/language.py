@@ -80,13 +80,14 @@ class Network(Either):
 
     def pick(self, item: Item) -> Kind | None:
         if not isinstance(item.value, dict):
-            return None
+            return SHORTHAND if item.value is None else None
         blocks = [x.value for x in item.value.values() if isinstance(x.value, dict)]
         has_block = any(block.keys() & NETWORK_BLOCK.keys.keys() for block in blocks)
         short = not item.value or item.value.keys() & SHORTHAND.keys.keys() or not blocks
         return SHORTHAND if short and not has_block else BLOCKS
 
 
+NETWORK = Network(BLOCKS, SHORTHAND)
 CALLABLE = "`package.module:callable`, or `file.py:callable` relative to the spec"
 KWARGS = MapOf(DATA, "a map of arguments")
 WRAPPER = Record(
@@ -174,7 +175,7 @@ SPEC = Record(
         "version": Key(Scalar("1", {"enum": [1]}), "The version of the spec language.", 1),
         "env": Key(ENV, "The environment."),
         "preprocess": Key(PREPROCESS, "Blocks that prepare the observation.", None),
-        "network": Key(Network(BLOCKS, SHORTHAND), "Blocks that learn.", {}),
+        "network": Key(NETWORK, "Blocks that learn.", {}),
         "algorithm": Key(ALGORITHM, "How they learn."),
         "train": Key(TRAIN, "The budget, the seed, and what is saved.", {}),
         "evaluate": Key(Either(EVALUATE, BOOLEAN), "Scoring while it trains; false is off.", {}),

@@ -16,7 +16,7 @@ from rlgraph.errors import UsageError
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 32
-MAX_VALUES = 200_000  # after aliases are expanded
+MAX_VALUES = 200_000  # after aliases are expanded; long text counts once for each 100 characters
 
 _TAG = "tag:yaml.org,2002:"
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-fA-F]{1,16}|[0-9][0-9_]{0,99})$")
@@ -25,6 +25,7 @@ _FLOAT = re.compile(
     r"|\.(nan|NaN|NAN)$"
 )
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+(,[0-9]+)+([eE][-+]?[0-9]+)?")
+_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,8 @@ def parse(content: str | bytes, source: str, lines: bool = True) -> Item:
         raise UsageError(f"{source}: {problem}") from None
     except yaml.MarkedYAMLError as error:
         raise UsageError(_describe(error, builder)) from None
+    except (ValueError, OverflowError):  # PyYAML gives these no place.
+        raise UsageError(f"{source}: not valid YAML: an escape names no character") from None
     item = Item(None, source) if root is None else builder.build(root, (), builder.where(root))
     if builder.faults:
         raise UsageError("\n".join(dict.fromkeys(builder.faults)))
@@ -148,7 +151,7 @@ class _Builder:
         self.faults.append(describe_fault(where, path, problem))
 
     def build(self, node: yaml.Node, path: tuple, where: str, merges: int = 0) -> Item:
-        self.count += 1
+        self.count += 1 + (len(node.value) // 100 if isinstance(node, yaml.ScalarNode) else 0)
         if self.count > MAX_VALUES or len(path) + merges > MAX_DEPTH:
             raise UsageError(
                 f"{where}: with its aliases expanded, the spec passes the limit of "
@@ -175,6 +178,8 @@ class _Builder:
             where = self.where(key)
             if not isinstance(key, yaml.ScalarNode):
                 self.fault(where, path, "a key must be a name, not a list or a map")
+            elif _UNWRITABLE.search(key.value):
+                self.fault(where, path, f"{key.value!r} has an escape that names no character")
             elif key.tag == _TAG + "merge":
                 item = self.build(value, path, where, merges + 1)
                 for source in item.value if isinstance(item.value, list) else [item]:
@@ -196,6 +201,8 @@ def _scalar(node: Any, kind: str) -> Any:
     text = node.value
     if not isinstance(text, str) or kind not in ("str", "int", "float", "bool", "null", "merge"):
         raise ValueError(f"the tag {node.tag} is not allowed; a spec holds only data")
+    if _UNWRITABLE.search(text):
+        raise ValueError(f"{text!r} has an escape that names no character")
     if kind in ("int", "float"):
         digits = text.replace("_", "").lower()
         if "nan" in digits:

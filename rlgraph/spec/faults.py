@@ -41,8 +41,8 @@ class Faults:
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown word."""
     choices = list(choices)
-    close = difflib.get_close_matches(word.lower()[:100], choices, 1, 0.7)
-    if close:
-        return f"did you mean {close[0]!r}?"
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(word.lower()[:100], by_lower_case, 1, 0.7):
+        return f"did you mean {by_lower_case[close[0]]!r}?"
     more = ", …" if len(choices) > 30 else ""
     return f"choose from {', '.join(choices[:30])}{more}" if choices else "it takes none"

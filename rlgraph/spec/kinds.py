@@ -38,8 +38,15 @@ class Kind:
         return item, Key(DATA, "")
 
     def refuse(self, item: Item, path: tuple, faults: Faults) -> None:
-        found = "nothing" if item.value is None else reprlib.repr(item.text or item.plain())
-        faults.add(path, f"expected {self.expects}, not {found}", item.where)
+        faults.add(path, f"expected {self.expects}, not {_shown(item)}", item.where)
+
+
+def _shown(item: Item) -> str:
+    if item.value is None:
+        return "nothing"
+    if isinstance(item.value, str):
+        return f"the text {reprlib.repr(item.value)}"
+    return item.text or reprlib.repr(item.plain())
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,12 @@ class Key:
     doc: str
     default: Any = REQUIRED
     excludes: str | None = None  # a sibling that this key replaces
+    nullable: bool = False  # whether null is a value of its own, although the default is another
+
+    @property
+    def starts_empty(self) -> bool:
+        """Then null means the default too: it remains when all entries are commented out."""
+        return self.default in ({}, [])
 
 
 def keys_of(definition: Any) -> dict[str, Key]:
@@ -57,7 +70,11 @@ def keys_of(definition: Any) -> dict[str, Key]:
     else:
         defaults = {k: p.default for k, p in inspect.signature(definition).parameters.items()}
     return {
-        name: replace(hint.__metadata__[0], default=defaults.get(name, REQUIRED))
+        name: replace(
+            hint.__metadata__[0],
+            default=defaults.get(name, REQUIRED),
+            nullable=type(None) in typing.get_args(hint.__origin__),
+        )
         for name, hint in typing.get_type_hints(definition, include_extras=True).items()
         if hasattr(hint, "__metadata__")
     }
@@ -73,9 +90,11 @@ class Scalar(Kind):
     def schema(self) -> dict[str, Any]:
         return dict(self._schema)
 
+    def accepts(self, item: Item) -> bool:
+        return self._validator.is_valid(self.tidy(item))
+
     def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
-        value = self.tidy(item)
-        return value if self._validator.is_valid(value) else self.refuse(item, path, faults)
+        return self.tidy(item) if self.accepts(item) else self.refuse(item, path, faults)
 
 
 def number(low: float = -LARGEST, high: float = LARGEST, above: bool = False) -> Scalar:
@@ -103,11 +122,7 @@ def word(*choices: str) -> Scalar:
 
 
 def _as_typed(item: Item) -> Any:
-    return (
-        str(item.value)
-        if item.text is None and type(item.value) is int
-        else item.text or item.plain()
-    )
+    return item.text or (str(item.value) if type(item.value) is int else item.plain())
 
 
 NUMBER, POSITIVE, FRACTION = number(), number(0, above=True), number(0, 1)
@@ -132,7 +147,7 @@ class ListOf(Kind):
         return [self.member.resolve(x, (*path, i), faults) for i, x in enumerate(item.value)]
 
     def open(self, item: Item, name: str) -> tuple[Item, Key]:
-        return item, Key(self.member, "")
+        return item.holding([]) if item.value is None else item, Key(self.member, "")
 
 
 class MapOf(Kind):
@@ -167,7 +182,7 @@ class Record(Kind):
     def schema(self) -> dict[str, Any]:
         long_form: dict[str, Any] = {
             "type": "object",
-            "properties": {name: _key_schema(key) for name, key in self.keys.items()},
+            "properties": {name: self._key_schema(name) for name in self.keys},
             "required": [name for name, key in self.keys.items() if key.default is REQUIRED],
             "additionalProperties": False,
         }
@@ -175,14 +190,20 @@ class Record(Kind):
             {"anyOf": [long_form, self.keys[self.main].kind.schema()]} if self.main else long_form
         )
 
+    def _key_schema(self, name: str) -> dict[str, Any]:
+        key = self.keys[name]
+        schema = key.kind.schema()
+        if key.default is None or key.nullable or key.starts_empty or self.rivals(name):
+            schema = {"anyOf": [schema, {"type": "null"}]}
+        default = {} if key.default in (REQUIRED, None) else {"default": key.default}
+        return {**schema, "description": key.doc, **default}
+
     def expand(self, item: Item) -> Item:
         if item.value is None:
             return item.holding({})
-        return (
-            item.holding({self.main: item})
-            if self.main and not isinstance(item.value, dict)
-            else item
-        )
+        if self.main and not isinstance(item.value, dict):
+            return item.holding({self.main: item})
+        return item
 
     def rivals(self, name: str) -> list[str]:
         mine = self.keys[name].excludes if name in self.keys else None
@@ -203,13 +224,15 @@ class Record(Kind):
         resolved: dict[str, Any] = {}
         for name, key in self.keys.items():
             x = item.value.get(name)
-            if name not in given and (key.default is None or given.intersection(self.rivals(name))):
+            off = key.default is None or (x and key.nullable) or given & set(self.rivals(name))
+            if name not in given and off:
                 resolved[name] = None
             elif x is None and key.default is REQUIRED:
                 faults.add((*path, name), f"missing; give {key.kind.expects}", item.where)
                 resolved[name] = None
             else:
-                x = x or wrap(key.default, item.where)
+                if x is None or (x.value is None and key.starts_empty):
+                    x = wrap(key.default, item.where)
                 resolved[name] = key.kind.resolve(x, (*path, name), faults)
         return resolved
 
@@ -218,14 +241,6 @@ class Record(Kind):
         if isinstance(item.value, dict):
             item = item.holding({k: x for k, x in item.value.items() if k not in self.rivals(name)})
         return item, self.keys.get(name, Key(DATA, ""))
-
-
-def _key_schema(key: Key) -> dict[str, Any]:
-    schema = key.kind.schema()
-    if key.default is None:
-        schema = {"anyOf": [schema, {"type": "null"}]}
-    default = {} if key.default is REQUIRED or key.default is None else {"default": key.default}
-    return {**schema, "description": key.doc, **default}
 
 
 class Choice(Kind):
@@ -260,6 +275,8 @@ class Choice(Kind):
 
     def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
         if (parts := self.split(item)) is None:
+            if isinstance(item.value, dict) and item.value:
+                return faults.add(path, self.misshapen(list(item.value)), item.where)
             return self.refuse(item, path, faults)
         name, settings = parts[0].lower(), parts[1]
         if name not in self.records:
@@ -267,9 +284,15 @@ class Choice(Kind):
             return faults.add(path, problem, item.where)
         return self.join(name, settings, path, faults)
 
+    def misshapen(self, keys: list[str]) -> str:
+        names = " and ".join(keys[:5])
+        return f"one {self.noun} has one name, not {names}; settings go in {{name: {{key: value}}}}"
+
     def join(self, name: str, settings: Item, path: tuple, faults: Faults) -> Any:
-        values = self.records[name].resolve(settings, (*path, name), faults)
-        values = {key: value for key, value in values.items() if value is not None}
+        record = self.records[name]
+        values = record.resolve(settings, (*path, name), faults)
+        unset = [k for k, key in record.keys.items() if key.default is None and values[k] is None]
+        values = {key: value for key, value in values.items() if key not in unset}
         return {name: values} if values else name
 
     def open(self, item: Item, name: str) -> tuple[Item, Key]:
@@ -300,6 +323,9 @@ class Typed(Choice):
             for name, record in self.records.items()
         ]
         return {"anyOf": [{"enum": list(self.records)}, *options]}
+
+    def misshapen(self, keys: list[str]) -> str:
+        return f"its type is missing; add type: {' or '.join(self.records)}"
 
     def _type_key(self, name: str) -> Key:
         return Key(word(name), self.doc(name), name if name == self.default else REQUIRED)
@@ -335,7 +361,7 @@ class Either(Kind):
     def pick(self, item: Item) -> Kind | None:
         if not isinstance(item.value, dict | list):
             scalars = (x for x in self.options if isinstance(x, Scalar))
-            return next((x for x in scalars if x._validator.is_valid(x.tidy(item))), None)
+            return next((x for x in scalars if x.accepts(item)), None)
         fitting = [option for option in self.options if isinstance(item.value, option.takes)]
         records = (x for x in fitting if isinstance(x, Record) and set(item.value) <= set(x.keys))
         return next(records, fitting[0] if fitting else None)

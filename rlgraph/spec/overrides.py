@@ -4,17 +4,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rlgraph.errors import UsageError
-from rlgraph.spec.document import Item, parse, wrap
+from rlgraph.spec.document import MAX_DEPTH, Item, parse, wrap
 from rlgraph.spec.kinds import REQUIRED, Kind
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Item]:
     """Overrides from the command line, whose values are YAML."""
-    overrides = {}
+    overrides: dict[str, Item] = {}
     for setting in settings:
         path, equals, text = setting.partition("=")
         if not equals or not path.strip():
             raise UsageError(f"--set {setting}: write it as a.b=VALUE")
+        overrides.pop(path.strip(), None)  # They apply in order, so a repeated one moves last.
         overrides[path.strip()] = parse(text, f"--set {path}", lines=False)
     return overrides
 
@@ -22,6 +23,8 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Item]:
 def override(root: Item, kind: Kind, overrides: Mapping[str, Any]) -> Item:
     for path, value in overrides.items():
         new = value if isinstance(value, Item) else wrap(value, f"override {path}")
+        if path.count(".") >= MAX_DEPTH:
+            raise UsageError(f"{new.where}: deeper than the limit of {MAX_DEPTH} levels")
         root = _replace(root, kind, path.split("."), new)
     return root
 

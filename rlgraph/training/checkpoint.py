@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from safetensors.numpy import save_file
 from rlgraph import spaces
 from rlgraph.compiler.experiment import Experiment, Interface, compile_spec
 from rlgraph.errors import UsageError
+from rlgraph.spec.document import Item, wrap
 from rlgraph.training.files import write_atomically
 
 FORMAT = 1
@@ -75,11 +76,11 @@ class Checkpoint:
         if which not in ("best", "last"):
             raise UsageError(f"the checkpoint is best or last, not {which!r}")
         path = Path(run)
-        if path.is_file():
+        if os.path.isfile(path):
             return cls.open(path)
-        if which == "best" and (path / BEST).exists():
+        if which == "best" and os.path.exists(path / BEST):
             return cls.open(path / BEST)
-        if not (path / LAST).exists():
+        if not os.path.exists(path / LAST):
             raise UsageError(f"{path} is no checkpoint, and no run folder with {LAST} in it")
         return cls.open(path / LAST)
 
@@ -89,9 +90,13 @@ class Checkpoint:
 
     def experiment(self) -> Experiment:
         """What was trained. This makes no environment."""
-        return compile_spec(self.spec, interface=self.interface)
+        return compile_spec(self.source(), interface=self.interface)
 
-    def fill(self, arrays: Mapping[str, np.ndarray], partly: Any = ()) -> None:
+    def source(self) -> Item:
+        """Its spec, such that messages name this file."""
+        return wrap(self.spec, str(self.path))
+
+    def fill(self, arrays: Mapping[str, np.ndarray], partly: Collection[str] = ()) -> None:
         """Overwrite these arrays. Of those named in `partly`, only the first rows were saved."""
         names = set(self.file.keys())
         for name, array in arrays.items():

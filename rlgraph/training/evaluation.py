@@ -18,6 +18,7 @@ from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.drivers import open_driver
 
 SLICE = 0.1  # seconds between looks at Ctrl-C and progress
+SCORING_KEYS = ("evaluate.max_steps", "evaluate.metric", "evaluate.sample")
 
 
 @dataclass
@@ -96,11 +97,10 @@ class Evaluator:
 def in_setting(checkpoint: Checkpoint, overrides: Mapping[str, Any] | None) -> Experiment:
     """A trained experiment, with changes to its environment or to how it is scored."""
     for path in overrides or {}:
-        if path.partition(".")[0] not in ("env", "evaluate"):
-            raise UsageError(
-                f"--set {path}: for a trained policy, only env and evaluate can change"
-            )
-    experiment, trained = compile_spec(checkpoint.spec, overrides), checkpoint.experiment()
+        if path.partition(".")[0] != "env" and path not in SCORING_KEYS:
+            free = ", ".join(("env", *SCORING_KEYS))
+            raise UsageError(f"--set {path}: a trained policy lets you change only {free}")
+    experiment, trained = compile_spec(checkpoint.source(), overrides), checkpoint.experiment()
 
     def form(x: Experiment) -> Any:
         heads = [(head.name, head.discrete, head.size) for head in x.task.heads]
@@ -126,6 +126,8 @@ def evaluate(
 
     Episode i is reset with `seed + i`. Training and its evaluations use other, far larger seeds.
     """
+    if episodes < 1 or seed < 0:
+        raise UsageError("episodes must be at least 1, and the seed at least 0")
     stored = Checkpoint.find(run, checkpoint)
     experiment = in_setting(stored, overrides)
     sample = experiment.evaluation["sample"] if sample is None else sample

@@ -11,7 +11,7 @@ import filelock
 
 from rlgraph.errors import UsageError
 from rlgraph.training.checkpoint import BEST, LAST
-from rlgraph.training.files import PARTIAL
+from rlgraph.training.files import discard_partial
 
 SPEC, METRICS, SUMMARY = "spec.yaml", "metrics.csv", "summary.json"
 DIAGRAM, CURVES, TENSORBOARD, LOCK = "diagram.mmd", "curves.png", "tensorboard", ".lock"
@@ -47,9 +47,13 @@ def claim(folder: Path, resume: bool, overwrite: bool) -> Iterator[None]:
         raise UsageError(f"cannot write to {folder}: {error.strerror}") from None
     try:
         found = [name for name in FILES if (folder / name).exists()]
+        if folders := [name for name in found if (folder / name).is_dir()]:
+            raise UsageError(f"{folder / folders[0]} is a folder; choose another --out")
         if found and not (overwrite or (resume and LAST in found)):
             remedy = "--resume to continue it, " * (LAST in found) + "--overwrite to replace it"
             raise UsageError(f"{folder} holds a run ({found[-1]}); give {remedy}, or another --out")
+        for name in FILES:
+            discard_partial(folder / name)
         yield
     finally:
         lock.release()
@@ -59,6 +63,5 @@ def clear(folder: Path) -> None:
     """Delete what a run writes, and nothing else."""
     for name in FILES:
         (folder / name).unlink(missing_ok=True)
-        (folder / (name + PARTIAL)).unlink(missing_ok=True)
     for events in (folder / TENSORBOARD).glob("events.out.tfevents.*"):
         events.unlink()

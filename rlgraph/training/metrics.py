@@ -16,7 +16,7 @@ from rlgraph.errors import RunError, import_extra
 from rlgraph.training.files import write_text
 from rlgraph.training.folder import METRICS, TENSORBOARD
 
-PREFIX = "metrics/"
+VALUES, BLANKS = PREFIXES = "metrics/", "metrics_blank/"  # of a column's arrays in a checkpoint
 COUNTS = ("step", "episodes", "updates")
 SCORES = ("return", "length", "reward_per_step", "eval_return", "eval_reward_per_step")
 
@@ -34,17 +34,29 @@ class Metrics:
         self.columns = {name: array("d") for name in names}
         self.tensorboard = import_extra("tensorboardX", "tensorboard") if tensorboard else None
         self.writer: Any = None
+        self._latest: dict[str, float] = {}
 
     def latest(self, name: str) -> float | None:
-        return next((x for x in reversed(self.columns[name]) if not math.isnan(x)), None)
+        """The last value in a column that is not blank."""
+        return self._latest.get(name)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {PREFIX + name: np.array(column) for name, column in self.columns.items()}
+        """Blanks are NaN only in memory, so that a NaN in a checkpoint always means damage."""
+        arrays = {}
+        for name, column in self.columns.items():
+            blank = arrays[BLANKS + name] = np.isnan(column)
+            arrays[VALUES + name] = np.where(blank, 0.0, column)
+        return arrays
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        missing = np.full(len(arrays[PREFIX + "step"]), np.nan)
-        for name in (*self.columns, *(name.removeprefix(PREFIX) for name in arrays)):
-            self.columns[name] = array("d", arrays.get(PREFIX + name, missing))
+        missing = np.full(len(arrays[VALUES + "step"]), np.nan)
+        stored = [name.removeprefix(VALUES) for name in arrays if name.startswith(VALUES)]
+        for name in dict.fromkeys([*self.columns, *stored]):
+            blank = arrays.get(BLANKS + name, False)
+            column = np.where(blank, np.nan, arrays.get(VALUES + name, missing))
+            self.columns[name] = array("d", column)
+            if (written := column[~np.isnan(column)]).size:
+                self._latest[name] = written[-1].item()
 
     def open(self, folder: Path) -> None:
         self.path = folder / METRICS
@@ -53,7 +65,7 @@ class Metrics:
         if self.tensorboard:
             after = int(self.latest("step") or 0) + 1
             self.writer = self.tensorboard.SummaryWriter(
-                str(folder / TENSORBOARD), purge_step=after
+                str(folder / TENSORBOARD), purge_step=after, filename_suffix=f".{after}"
             )
 
     def close(self) -> None:
@@ -62,12 +74,13 @@ class Metrics:
 
     def add_row(self, scores: Mapping[str, float]) -> None:
         """A row holds the means since the one before it."""
-        row = {**self._means(), **scores}
+        row = {k: float(v) for k, v in {**self._means(), **scores}.items() if not math.isnan(v)}
+        self._latest |= row
         for name, column in self.columns.items():
             column.append(row.get(name, math.nan))
         self._append(_csv([[_text(column[-1]) for column in self.columns.values()]]).encode())
         for name, value in row.items() if self.writer else ():
-            if name != "step" and not math.isnan(value):
+            if name != "step":
                 self.writer.add_scalar(name, value, int(row["step"]))
 
     def _append(self, line: bytes) -> None:

@@ -76,11 +76,15 @@ class Policy:
     def _acting_layout(self) -> Layout:
         nodes = self.experiment.algorithm.actor_nodes(self._model)
         read = {node.name for node in nodes if node.stage == "signal"}.union(self._task.mask_fields)
-        layout = Layout(self.observation_space, optional=lambda x: field_name(x) not in read)
-        self._machine[self._ports.obs][0, : layout.size] = np.concatenate(
-            [np.where(leaf.discrete, leaf.low, 0.0).ravel() for leaf in layout.leaves]
-        )
-        return layout
+        return Layout(self.observation_space, optional=lambda x: field_name(x) not in read)
+
+    @cached_property
+    def _blank_row(self) -> np.ndarray:
+        """Valid values for whatever is left out. A mask from `info` allows everything."""
+        row = np.ones(self._task.width)
+        for leaf in self._task.observations.leaves:
+            row[leaf.start : leaf.stop] = leaf.low.ravel() if leaf.discrete else 0.0
+        return row
 
     @cached_property
     def _inspector(self) -> tuple[Machine, dict[str, Variable], Variable]:
@@ -101,7 +105,9 @@ class Policy:
         return Machine(programs, shared=self._machine.arrays, extra=[given]), results, given
 
     def _observe(self, observation: Any, layout: Layout) -> None:
-        layout.write(observation, self._machine[self._ports.obs][0])
+        row = self._machine[self._ports.obs][0]
+        row[:] = self._blank_row
+        layout.write(observation, row)
 
     def _set_mask(self, mask: Any) -> None:
         heads = [head for head in self._task.heads if head.mask]
@@ -111,6 +117,8 @@ class Policy:
             return
         if not heads:
             raise ValueError("this policy was trained without env.action_mask")
+        if isinstance(mask, dict) and mask.keys() != (names := {head.name for head in heads}):
+            raise ValueError(f"the masks are for {sorted(mask)}, but the heads are {sorted(names)}")
         parts = [mask[head.name] for head in heads] if isinstance(mask, dict) else mask
         values = np.concatenate([np.ravel(part) for part in parts])
         if values.size != (size := sum(head.size for head in heads)):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from rlgraph.compiler.experiment import Experiment
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import UsageError
 from rlgraph.model.node import POLICY_PREFIXES
-from rlgraph.spaces import to_data
+from rlgraph.spaces import from_data, to_data
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.evaluation import policy_arrays
 
@@ -20,13 +21,14 @@ log = logging.getLogger("rlgraph")
 # These change no weight, so a resumed run may set them anew.
 FREE_KEYS = {
     ("evaluate",),
-    ("env", "parallel"),
     *(("train", key) for key in ("steps", "episodes", "threads", "checkpoint_every")),
     *(("train", key) for key in ("log_every", "log_info", "tensorboard")),
 }
 
 
 def require_same_experiment(experiment: Experiment, checkpoint: Checkpoint) -> None:
+    if "seen" not in checkpoint.progress:
+        raise UsageError(f"{checkpoint.path} holds only a policy; start from it: train.init_from")
     saved = checkpoint.experiment()
     for path, was, now in _differences(saved.spec, experiment.spec, ()):
         problem = f"it is {now}, but the run to resume has {was}"
@@ -35,7 +37,7 @@ def require_same_experiment(experiment: Experiment, checkpoint: Checkpoint) -> N
         )
     for name in ("observation_space", "action_space"):
         was, now = (getattr(x.interface, name) for x in (saved, experiment))
-        if to_data(was) != to_data(now):
+        if was != from_data(to_data(now)):
             experiment.faults.add(("env", "id"), f"its {name} has changed from {was} to {now}")
     experiment.faults.check()
 
@@ -48,16 +50,17 @@ def _differences(was: Any, now: Any, path: tuple) -> Iterator[tuple[tuple, Any, 
     if isinstance(was, dict) and isinstance(now, dict):
         for key in {**was, **now}:
             yield from _differences(was.get(key), now.get(key), (*path, key))
-    elif not (path[0] == "env" and path[-1] == "id" and _has_moved(was, now)):
+    elif not _has_moved(path, was, now):
         yield path, was, now
 
 
-def _has_moved(was: Any, now: Any) -> bool:
+def _has_moved(path: tuple, was: Any, now: Any) -> bool:
     """Whether a user's file is gone from its old folder, and named alike in another."""
-    old, new = file_of(str(was)), file_of(str(now))
-    if old is None or new is None or old.exists():
+    if not (isinstance(was, str) and isinstance(now, str)):
         return False
-    return was.removeprefix(str(old.parent)) == now.removeprefix(str(new.parent))
+    is_code = path[0] == "env" and path[-1] == "id"
+    old = file_of(was) if is_code else Path(was) if path == ("train", "init_from") else None
+    return old is not None and not old.exists() and Path(was).name == Path(now).name
 
 
 def start_from(origin: str, experiment: Experiment, machine: Machine) -> None:

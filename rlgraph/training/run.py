@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import platform
+import shlex
 import signal
 import threading
 import time
@@ -28,6 +29,11 @@ from rlgraph.views.curves import save_curves
 from rlgraph.views.mermaid import diagram
 
 log = logging.getLogger("rlgraph")
+
+LEARNING_WRAPPERS = {
+    "NormalizeObservation": "the preprocessor normalize",
+    "NormalizeReward": "algorithm.normalize_reward",
+}
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,8 @@ def train(
     if resume and (overwrite or out is None):
         raise UsageError("--resume continues the run in --out, and cannot go with --overwrite")
     experiment = compile_spec(spec, overrides)
+    if out is not None:
+        _protect_spec(spec, Path(out))
     with ExitStack() as cleanup:
         trainer = Trainer(experiment, cleanup, profile)
         stored = None
@@ -69,20 +77,25 @@ def train(
             cleanup.enter_context(claim(Path(out), resume, overwrite))
             if resume and Path(out, LAST).exists():
                 stored = Checkpoint.open(Path(out, LAST))
+            elif resume:
+                log.warning(f"{out} holds no run to resume, so this one starts afresh.")
         trainer.begin(stored)
         folder = Path(out) if out is not None else new_folder(_name_of(spec, experiment))
         if out is None:
             cleanup.enter_context(claim(folder, resume, overwrite))
-        stored, fresh = None, stored is None
+        fresh = stored is None
+        del stored  # It holds open the file that is about to be replaced.
         with _stopping_on_signals(trainer):
             _prepare(folder, trainer, fresh)
             _announce(folder, trainer)
             try:
                 trainer.run(folder, progress or (lambda _: None))
             except Stopped:
-                step = trainer.now()["steps"]
-                log.warning(f"Stopped at step {step:,}. To go on, add: --out {folder} --resume")
+                step, again = trainer.now()["steps"], shlex.quote(str(folder))
+                log.warning(f"Stopped at step {step:,}. To go on, add: --out {again} --resume")
                 raise KeyboardInterrupt from None
+        if trainer.stop_requested:  # The signal came after the last look at it.
+            raise KeyboardInterrupt
         summary = _summary(trainer, time.perf_counter() - begun, profile)
         write_text(folder / names.SUMMARY, json.dumps(summary, indent=2) + "\n")
         write_atomically(folder / names.CURVES, lambda path: save_curves(folder, path))
@@ -90,7 +103,18 @@ def train(
 
 
 def _name_of(spec: Source, experiment: Experiment) -> str:
-    return experiment.spec["algorithm"]["type"] if isinstance(spec, Mapping) else Path(spec).stem
+    if isinstance(spec, str | os.PathLike):
+        return Path(spec).stem
+    return experiment.spec["algorithm"]["type"]
+
+
+def _protect_spec(spec: Source, out: Path) -> None:
+    """A spec.yaml with no checkpoint beside it is the user's own, not a run's."""
+    is_source = isinstance(spec, str | os.PathLike) and (
+        os.path.realpath(spec) == os.path.realpath(out / names.SPEC)
+    )
+    if is_source and not (out / LAST).exists():
+        raise UsageError(f"the run would write over {spec} itself; choose another --out")
 
 
 def _prepare(folder: Path, trainer: Trainer, fresh: bool) -> None:
@@ -115,6 +139,9 @@ def _announce(folder: Path, trainer: Trainer) -> None:
     log.info(
         f"Training {what}, {model.parameter_count(model.nodes):,} parameters, in {folder}{onward}"
     )
+    for wrapper in spec["env"]["wrappers"]:
+        if instead := LEARNING_WRAPPERS.get(name := wrapper["id"].rpartition(".")[2]):
+            log.warning(f"No checkpoint holds the statistics of {name}; use {instead} instead.")
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from rlgraph.graph.tensor import generator
 from rlgraph.training import checkpoint, metrics
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
 from rlgraph.training.drivers import open_driver
-from rlgraph.training.drivers.base import Divergence, EnvironmentFault
+from rlgraph.training.drivers.base import Divergence, EnvironmentFault, UnknownInfo
 from rlgraph.training.evaluation import SLICE, Evaluator, Scores, policy_arrays
 from rlgraph.training.resume import require_same_experiment, start_from
 
@@ -28,6 +28,7 @@ log = logging.getLogger("rlgraph")
 
 HUGE = 1e19  # A weight beyond it has diverged: its square is past float32.
 SAVING_SHARE = 0.04  # of the time, at most, when checkpoints go by the clock
+WITHIN_A_STEP = ("port/", "step/", "pause/")  # prefixes of variables that only pass values on
 Counts = dict[str, int]  # of "steps" and "episodes"
 
 
@@ -60,13 +61,7 @@ class Trainer:
         self.machine = Machine(self.learner.programs, seed, None, threads, profile, extra)
         self.metrics = metrics.Metrics(self.learner, self.machine, self.settings["tensorboard"])
         cleanup.callback(self.metrics.close)
-        self.driver = open_driver(
-            experiment.environment, self.machine, ports, self.learner.info_keys
-        )
-        cleanup.callback(self.driver.close)
-        if self.evaluation:
-            self.evaluator = Evaluator(experiment, self.evaluation["sample"], self.machine.arrays)
-            cleanup.enter_context(closing(self.evaluator))
+        self._open_environments(cleanup)
         self.seen: Counts = {"steps": 0, "episodes": 0}
         self.best: dict[str, Any] | None = None  # the best checkpoint's score and step
         self.scores: Scores | None = None  # of the last evaluation
@@ -76,6 +71,27 @@ class Trainer:
 
     # Beginning.
 
+    def _open_environments(self, cleanup: ExitStack) -> None:
+        experiment, learner, faults = self.experiment, self.learner, self.experiment.faults
+        try:
+            self.driver = open_driver(
+                experiment.environment, self.machine, learner.ports, learner.info_keys
+            )
+        except UnknownInfo as error:
+            faults.add(("train", "log_info"), str(error))
+            faults.check()
+        cleanup.callback(self.driver.close)
+        envs = list(self.driver.envs)
+        if self.evaluation:
+            self.evaluator = Evaluator(experiment, self.evaluation["sample"], self.machine.arrays)
+            cleanup.callback(self.evaluator.close)
+            envs += self.evaluator.driver.envs
+        if len({id(env.unwrapped) for env in envs}) < len(envs):
+            faults.add(
+                ("env", "id"), "it gave the same environment twice; make a new one each time"
+            )
+            faults.check()
+
     def begin(self, stored: Checkpoint | None) -> None:
         """Set the state up. Nothing is written yet, so a refusal loses nothing."""
         if stored is None:
@@ -84,20 +100,21 @@ class Trainer:
             return
         require_same_experiment(self.experiment, stored)
         self.mid_episode = stored.progress["exact"] and bool(self.driver.state)
-        arrays = {**self.machine.arrays, **(self.driver.state if self.mid_episode else {})}
+        arrays = self._state()
         if stored.spec["train"]["log_info"] != self.settings["log_info"]:
             info = self.learner.ports.info, self.learner.info_sums, self.learner.info_counts
             arrays = {k: v for k, v in arrays.items() if k not in [x.name for x in info]}
         growing = [k for k, x in self.machine.variables.items() if x.rows_in_use is not None]
-        stored.fill({k: v for k, v in arrays.items() if _is_saved(k, v)}, growing)
-        self.metrics.restore(stored.arrays((metrics.PREFIX,)))
+        stored.fill(arrays, growing)
+        self.metrics.restore(stored.arrays(metrics.PREFIXES))
         self.seen, self.first_step = stored.progress["seen"], self.now()["steps"]
         if _scoring(stored.spec) == _scoring(self.experiment.spec):
             self.score = stored.progress["score"]
 
     def _seeds(self, purpose: str, count: int) -> list[int]:
-        """They are too large to be any that a user scores the policy on."""
-        return generator(self.settings["seed"], purpose).integers(2**30, 2**31, count).tolist()
+        """They are distinct, and too large to be any that a user scores the policy on."""
+        drawn = generator(self.settings["seed"], purpose).integers(2**30, 2**31, 2 * count)
+        return list(dict.fromkeys(drawn.tolist()))[:count]
 
     def _adopt_best(self) -> None:
         """Its file says how good the best policy is, unless it was scored in another way."""
@@ -117,6 +134,16 @@ class Trainer:
         """Train to the budget or to `stop_at`. However it ends, the last checkpoint is sound."""
         self.folder, self.report, self.reported = folder, report, 0.0
         try:
+            self._train_or_save()
+        except Divergence as error:
+            where = f"training diverged at step {self.now()['steps']:,}: {error}"
+            culprit = self._unsound()
+            where += f", and {culprit}" if culprit and culprit != str(error) else ""
+            advice = "Lower learning_rate, or scale the observations and rewards."
+            raise RunError(f"{where}. {advice}\n{self._kept()}") from None
+
+    def _train_or_save(self) -> None:
+        try:
             self._adopt_best()
             if not self.mid_episode:
                 self._restart_episodes()
@@ -126,16 +153,9 @@ class Trainer:
             self.save()
             raise
         except EnvironmentFault as fault:
-            self.mid_episode = False
             self.save()
-            step = self.now()["steps"] + 1
+            step = self.now()["steps"] + (not self.mid_episode)
             raise RunError(f"stopped at step {step:,}: {fault}\n{self._kept()}") from fault
-        except Divergence as error:
-            where = f"training diverged at step {self.now()['steps']:,}: {error}"
-            culprit = self._unsound()
-            where += f", and {culprit}" if culprit and culprit != str(error) else ""
-            advice = "Lower learning_rate, or scale the observations and rewards."
-            raise RunError(f"{where}. {advice}\n{self._kept()}") from None
 
     def _restart_episodes(self) -> None:
         self.driver.reset(self._seeds(f"copies at {self.now()['steps']}", len(self.driver.obs)))
@@ -176,7 +196,9 @@ class Trainer:
         self.machine[self.learner.last_step][...] = until["steps"] - 1
         self.machine[self.learner.last_episode][...] = until["episodes"] - 1
         begun = time.perf_counter()
+        self.mid_episode = False  # If this fails, a step is half done and cannot be continued.
         self.driver.advance(SLICE)
+        self.mid_episode = True
         self.seconds += time.perf_counter() - begun
         self._attend()
 
@@ -246,22 +268,26 @@ class Trainer:
     def save(self, folder: Path | None = None) -> None:
         begun = time.monotonic()
         self._require_sound()
-        arrays = {**self.metrics.arrays(), **self.driver.state}
-        for name, array in self.machine.arrays.items():
-            used = self.machine.variables[name].rows_in_use
-            if _is_saved(name, array):
-                arrays[name] = array if used is None else array[: int(self.machine[used])]
+        arrays = self._state() | self.metrics.arrays()
+        for name, variable in self.machine.variables.items():
+            if variable.rows_in_use is not None:
+                arrays[name] = arrays[name][: int(self.machine[variable.rows_in_use])]
         exact = self.mid_episode and bool(self.driver.state)
         progress = {"seen": self.seen, "score": self.score, "exact": exact}
         checkpoint.save((folder or self.folder) / LAST, self.experiment, arrays, **progress)
         self.saved_step = self.now()["steps"]
         unit, length = unit_and_length(self.settings["checkpoint_every"])
-        wait = (
-            max(length, (time.monotonic() - begun) / SAVING_SHARE)
-            if unit == "seconds"
-            else math.inf
-        )
-        self.next_save = time.monotonic() + wait
+        wait = max(length, (time.monotonic() - begun) / SAVING_SHARE)
+        self.next_save = time.monotonic() + wait if unit == "seconds" else math.inf
+
+    def _state(self) -> dict[str, np.ndarray]:
+        """All that lasts from one step to the next; of the episodes, only if they can go on."""
+        arrays = self.machine.arrays
+        state = {k: v for k, v in arrays.items() if v.size and not k.startswith(WITHIN_A_STEP)}
+        if self.mid_episode and self.driver.state:
+            ports = self.learner.ports
+            state |= self.driver.state | {x.name: self.machine[x] for x in (ports.obs, ports.first)}
+        return state
 
     def _kept(self) -> str:
         return f"{self.folder / LAST} holds step {self.saved_step:,}."
@@ -270,7 +296,7 @@ class Trainer:
         """The first learned array that has left the usable range."""
         for prefixes, bound in (
             (("network/", "twin/"), HUGE),
-            (("optimizer/", "trace/"), math.inf),
+            (("optimizer/", "trace/", "preprocess/", "target/"), math.inf),
         ):
             for name, array in self.machine.arrays.items():
                 if name.startswith(prefixes) and not (size := np.abs(array).max()) < bound:
@@ -280,15 +306,6 @@ class Trainer:
     def _require_sound(self) -> None:
         if culprit := self._unsound():
             raise Divergence(culprit)
-
-
-def _is_saved(name: str, array: np.ndarray) -> bool:
-    """What passes between the programs within a step is not state, but the next observation is."""
-    passing = name.startswith(("port/", "step/", "pause/")) and name not in (
-        "port/obs",
-        "port/first",
-    )
-    return array.size > 0 and not passing
 
 
 def _scoring(spec: dict[str, Any]) -> Any:

@@ -1,11 +1,12 @@
 from collections.abc import Sequence
 
+import gymnasium
 import numpy as np
 
 from rlgraph.algorithms.parts.context import DIVERGED
 from rlgraph.compiler.agent import PAUSED, Ports
 from rlgraph.engine.machine import Machine
-from rlgraph.errors import RunError
+from rlgraph.errors import RunError, UsageError
 
 
 class EnvironmentFault(RunError):
@@ -14,6 +15,10 @@ class EnvironmentFault(RunError):
 
 class Divergence(RunError):
     """The agent's numbers are no longer finite."""
+
+
+class UnknownInfo(UsageError):
+    """The environment says that it has no such key to log."""
 
 
 class Driver:
@@ -26,6 +31,7 @@ class Driver:
         self.alive, self.first = machine[ports.alive], machine[ports.first]
         self.info = machine[ports.info]
         self.state: dict[str, np.ndarray] = {}  # all of the environment's, if that can be saved
+        self.envs: list[gymnasium.Env] = []  # the copies that Python steps in this process
 
     def reset(self, seeds: Sequence[int]) -> None:
         """Begin an episode in each copy."""

@@ -9,9 +9,8 @@ from rlgraph.compiler.environment import time_limit_of
 from rlgraph.engine import loops
 from rlgraph.engine.machine import Machine
 from rlgraph.envs.compiled import RESET, STEP, CompiledEnv, is_built_in
-from rlgraph.errors import UsageError
 from rlgraph.spec.faults import suggest
-from rlgraph.training.drivers.base import Driver, EnvironmentFault
+from rlgraph.training.drivers.base import Driver, EnvironmentFault, UnknownInfo
 
 
 class CompiledDriver(Driver):
@@ -30,7 +29,7 @@ class CompiledDriver(Driver):
         super().__init__(machine, ports, info_keys)
         for key in info_keys:
             if key not in compiled.info:
-                raise UsageError(f"train.log_info: no key {key!r}; {suggest(key, compiled.info)}")
+                raise UnknownInfo(f"its info has no key {key!r}; {suggest(key, compiled.info)}")
         self.env, self.functions = compiled, compiled.compile()
         self.time_limit = time_limit_of(env) or np.iinfo(np.int64).max
         copies = len(self.obs)

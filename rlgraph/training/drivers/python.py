@@ -101,12 +101,8 @@ class PythonDriver(Driver):
         self._open(env, environment)
 
     def _open(self, env: gymnasium.Env, environment: Environment) -> None:
-        envs = [env, *(environment.make() for _ in self.obs[1:])]
-        if len({id(x.unwrapped) for x in envs}) < len(envs):
-            raise RunError(
-                "env.id gave the same environment twice; it must make a new one each time"
-            )
-        self.copies = [FlatEnv(x, self.ports.task, self.info_keys) for x in envs]
+        self.envs = [env, *(environment.make() for _ in self.obs[1:])]
+        self.copies = [FlatEnv(x, self.ports.task, self.info_keys) for x in self.envs]
         self.actions = list(self.action)
 
     def reset(self, seeds: Sequence[int]) -> None:
