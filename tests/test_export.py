@@ -142,9 +142,11 @@ def random_policy(folder, observations, actions, spec, seed=0):
     """A checkpoint for these spaces, with every weight and statistic drawn at random."""
     spec = {"env": "Unused-v0", "algorithm": "ppo", **spec}
     experiment = compile_spec(spec, interface=Interface(observations, actions, 100))
+    variables = experiment.model.weights.variables(experiment.model.nodes)
+    variables += getattr(experiment.algorithm, "log_stds", {}).values()
     rng, arrays = np.random.default_rng(seed), {}
-    for x in experiment.model.weights.variables(experiment.model.nodes):
-        values = rng.normal(size=x.shape) / np.sqrt(x.shape[0])
+    for x in variables:
+        values = rng.normal(size=x.shape) * (1 / np.sqrt(x.shape[0]) if x.shape[1:] else 0.1)
         positive = x.name.endswith(("variance", "gain", "scale"))
         arrays[x.name] = (0.5 + np.abs(values) if positive else values).astype(np.float32)
     checkpoint.save(folder / checkpoint.LAST, experiment, arrays)

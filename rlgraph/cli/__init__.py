@@ -3,11 +3,11 @@
 import logging
 import sys
 
-from rlgraph.cli import convert, diagram, export, specs, train, watch
+from rlgraph.cli import convert, diagram, export, specs, sweep, train, watch
 from rlgraph.cli.common import app
 from rlgraph.errors import RunError, UsageError
 
-__all__ = ["app", "convert", "diagram", "export", "main", "specs", "train", "watch"]
+__all__ = ["app", "convert", "diagram", "export", "main", "specs", "sweep", "train", "watch"]
 
 
 class _Messages(logging.Handler):

@@ -143,12 +143,11 @@ def _record(
         begun, *parts = fn.split(state, [1, *widths])
         last: dict[str, Tensor] = {k: Variable(k, (1, n)) for k, n in model.memories.items()}
         last |= zip(memories, parts, strict=True)
-        # `stack: 1` asks whether the episode begins, but remembers nothing.
-        first = fn.equal(begun, 0.0) if memories else fn.equal(obs[:, :1], 0.0)
+        first = fn.equal(begun, 0.0)
         frame = model.complete(frame, first, last)
         action = task.to_environment(experiment.algorithm.decide(model.forward(frame), None))
         inputs: dict[str, Tensor] = {"obs": obs, "mask": mask} if masks else {"obs": obs}
-        if not memories:
+        if state not in _ancestors([action]):
             return inputs, {"action": action}
         after = fn.concat([fn.maximum(first, 1.0), *(frame[name] for name in memories)])
         return {**inputs, "state": state}, {"action": action, "next_state": after}

@@ -1,0 +1,1 @@
+"""Many runs of one spec: settings times seeds, on local cores or a cluster, ranked."""

@@ -1,0 +1,85 @@
+"""Runs trials on a Dask cluster.
+
+Each task hands its trial to a child process, so a trial that crashes takes no Dask worker with it.
+"""
+
+import logging
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rlgraph.errors import RunError, UsageError, import_extra
+from rlgraph.sweep.crew import Crew, Outcome, Trial
+from rlgraph.sweep.parcel import Files, Parcel, read_run, relocate, write_files
+from rlgraph.sweep.worker import GRACE
+
+log = logging.getLogger("rlgraph")
+
+# On a Dask worker. A sweep has processes of its own, as they keep the modules that they import.
+_crews: dict[str, Crew] = {}
+
+
+def _run(parcel: Parcel, sweep: str) -> tuple[Outcome | None, Files]:
+    from distributed import get_worker
+
+    with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as place:
+        trial, imports = parcel.unpack(Path(place).resolve())
+        outcome = _crews.setdefault(sweep, Crew()).run(trial, imports)
+        relocate(trial.folder, parcel.spec)
+        return outcome, read_run(trial.folder)
+
+
+def _dismiss(sweep: str) -> None:
+    _crews.setdefault(sweep, Crew()).dismiss()
+
+
+class DaskPool:
+    def __init__(self, address: str) -> None:
+        self.description = f"on {address}"
+        self._dask: Any = import_extra("distributed", "dask")
+        self._sweep = uuid.uuid4().hex
+        self._pending: dict[Any, Trial] = {}
+        try:
+            self._client = self._dask.Client(address, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UsageError(f"--scheduler {address}: cannot connect: {error}") from None
+        if not self._client.nthreads():
+            log.warning(f"The cluster at {address} has no workers yet; waiting for one.")
+
+    def run(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
+        for trial in trials:
+            future = self._client.submit(_run, Parcel.pack(trial), self._sweep, pure=False)
+            self._pending[future] = trial
+        for future in self._dask.as_completed(list(self._pending), loop=self._client.loop):
+            trial = self._pending[future]
+            try:
+                outcome = self._collect(future)
+            except self._dask.KilledWorker:
+                outcome = Outcome(error="each Dask worker that ran it died")
+            except Exception as error:
+                problem = f"{type(error).__name__}: {error}"
+                advice = "Every worker needs this version of rlgraph; the same command continues."
+                raise RunError(f"the cluster could not run a trial ({problem}). {advice}") from None
+            del self._pending[future]
+            future.release()
+            if outcome:
+                yield trial, outcome
+
+    def _collect(self, future: Any) -> Outcome | None:
+        outcome, files = future.result()
+        write_files(self._pending[future].folder, files)
+        return outcome
+
+    def close(self) -> None:
+        """Stop the trials that are under way, and fetch their checkpoints."""
+        with self._client, suppress(Exception):  # The cluster may be gone.
+            self._client.run(_dismiss, self._sweep, on_error="ignore")
+            deadline = time.monotonic() + GRACE * bool(self._client.nthreads())
+            for future in self._pending:
+                with suppress(Exception):
+                    self._dask.wait(future, max(deadline - time.monotonic(), 0.01))
+                    self._collect(future)

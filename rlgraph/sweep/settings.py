@@ -1,0 +1,172 @@
+"""What a sweep varies, and the checked specs that follow from it."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rlgraph.compiler.agent import Learner, Player
+from rlgraph.compiler.experiment import Experiment, Spec, compile_spec
+from rlgraph.errors import UsageError
+from rlgraph.spec.document import Item, dump, parse
+
+MAX_TRIALS = 100_000
+Values = dict[str, Item]  # by axis; the name of an axis is its keys, joined by +
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    log: bool
+
+    @property
+    def whole(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int)
+
+
+@dataclass(frozen=True)
+class Setting:
+    number: int
+    labels: dict[str, str]  # by axis: its value, as YAML
+    spec: Spec  # resolved
+
+    @classmethod
+    def of(cls, number: int, values: Values, experiment: Experiment) -> "Setting":
+        return cls(number, _labels(values), experiment.spec)
+
+    def folder(self, seed: int) -> str:
+        parts = [f"{_last_key(axis)}={label}" for axis, label in self.labels.items()]
+        name = re.sub(r"[^\w.=+-]+", "_", "_".join(parts), flags=re.ASCII)[:80].strip("_")
+        return "_".join(filter(None, (f"{self.number:03}", name, f"seed{seed}")))
+
+    def seeds(self, count: int) -> range:
+        return range(self.spec["train"]["seed"], self.spec["train"]["seed"] + count)
+
+    def seeded(self, seed: int) -> Spec:
+        return {**self.spec, "train": {**self.spec["train"], "seed": seed}}
+
+
+def _last_key(axis: str) -> str:
+    return axis.partition("+")[0].rpartition(".")[2]
+
+
+def _labels(values: Values) -> dict[str, str]:
+    return {axis: label_of(item) for axis, item in values.items()}
+
+
+def label_of(item: Item) -> str:
+    """As YAML on one line. Text that a spreadsheet could take for a formula is quoted."""
+    if isinstance(item.value, list):
+        return f"[{', '.join(map(label_of, item.value))}]"
+    if isinstance(item.value, dict):
+        entries = (f"{label_of(item.holding(k))}: {label_of(v)}" for k, v in item.value.items())
+        return f"{{{', '.join(entries)}}}"
+    if isinstance(item.value, str):
+        plain = re.fullmatch(r"\w[\w./-]*", item.value) and "'" not in dump([item.value])
+        return item.value if plain else json.dumps(item.value, ensure_ascii=False)
+    return item.text or json.dumps(item.value)
+
+
+def parse_axes(
+    grids: Iterable[str], searches: Iterable[str], fixed: Iterable[str]
+) -> tuple[dict[str, list[Item]], dict[str, Range]]:
+    taken = set(fixed)
+
+    def split(option: str, argument: str, form: str) -> tuple[str, str]:
+        axis, _, text = argument.partition("=")
+        keys = [key.strip() for key in axis.split("+")]
+        if not all(keys) or not text.strip():
+            raise UsageError(f"{option} {argument}: write it as a.b={form}")
+        for key in keys:
+            if key == "train.seed":
+                raise UsageError(f"{option} {key}: give --seeds N; --set train.seed is the first")
+            if key in taken:
+                raise UsageError(f"{option} {key}: that key is given twice; keep one")
+            taken.add(key)
+        return "+".join(keys), text
+
+    grid, ranges = {}, {}
+    for axis, text in (split("--grid", argument, "X,Y") for argument in grids):
+        grid[axis] = parse(f"[{text}]", f"--grid {axis}", lines=False).value
+        if not isinstance(grid[axis], list):
+            raise UsageError(f"--grid {axis}={text}: write it as a.b=X,Y")
+    for axis, text in (split("--search", argument, "LOW..HIGH") for argument in searches):
+        ranges[axis] = _range(text, f"--search {axis}")
+    return grid, ranges
+
+
+def _range(text: str, where: str) -> Range:
+    ends, log = text.removesuffix(":log").split(".."), text.endswith(":log")
+    numbers = [parse(end, where, lines=False).value for end in ends]
+    if len(numbers) != 2 or not all(type(x) in (int, float) and abs(x) < 1e300 for x in numbers):
+        raise UsageError(f"{where}={text}: write the range as LOW..HIGH or LOW..HIGH:log")
+    if not numbers[0] < numbers[1] or (log and numbers[0] <= 0):
+        raise UsageError(f"{where}={text}: LOW must be below HIGH, and with :log above 0")
+    return Range(numbers[0], numbers[1], log)
+
+
+def combinations(grid: Mapping[str, Sequence[Item]]) -> list[Values]:
+    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+@dataclass(frozen=True)
+class Base:
+    """The spec that a sweep varies."""
+
+    path: Path
+    overrides: Mapping[str, Any]
+
+    def compile(self, values: Values) -> Experiment:
+        varied = {key: item for axis, item in values.items() for key in axis.split("+")}
+        return compile_spec(self.path, {**self.overrides, **varied})
+
+    def check(self, candidates: Sequence[Values], here: bool) -> list[Setting]:
+        """Refuse all that `train` would refuse before its first step, and list every fault.
+
+        Memory is checked only if the trials run `here`.
+        """
+        settings, metrics = [], set()
+        faults: dict[str, str] = {}
+        for number, values in enumerate(candidates):
+            try:
+                experiment = self.compile(values)
+                if experiment.spec["train"]["init_from"]:
+                    _check_origin(experiment)
+                if here:
+                    Learner(experiment)
+            except UsageError as error:
+                where = f"with {describe(_labels(values))}: " if values else ""
+                faults.setdefault(str(error), f"{where}{error}")
+                continue
+            settings.append(Setting.of(number, values, experiment))
+            metrics.add(experiment.evaluation["metric"])
+        if faults:
+            raise UsageError("\n".join(faults.values()))
+        if len(metrics) > 1:
+            raise UsageError("these settings are scored in different ways; --set evaluate.metric")
+        return settings
+
+
+def _check_origin(experiment: Experiment) -> None:
+    from rlgraph.engine.machine import Machine
+    from rlgraph.training.resume import start_from
+
+    weights = experiment.model.weights.variables(experiment.model.nodes)
+    machine = Machine(Player(experiment, sample=False).programs, extra=weights)
+    start_from(experiment.spec["train"]["init_from"], experiment, machine)
+
+
+def require_distinct(settings: Iterable[Setting]) -> None:
+    seen: dict[str, Setting] = {}
+    for setting in settings:
+        if (twin := seen.setdefault(json.dumps(setting.spec), setting)) is not setting:
+            both = f"{describe(twin.labels)} and {describe(setting.labels)}"
+            raise UsageError(f"{both} give the same spec; keep one")
+
+
+def describe(labels: Mapping[str, str]) -> str:
+    return " ".join(f"{axis}={label}" for axis, label in labels.items())

@@ -1,0 +1,65 @@
+"""The process that trains and scores trials, one after another: `python -m rlgraph.sweep.worker`.
+
+It reads one request from each line of standard input, and answers with one line of standard
+output, both JSON. When its input closes, for whatever reason, it saves a checkpoint and ends.
+"""
+
+import json
+import logging
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+GRACE = 10  # seconds for the checkpoint; an environment may hang
+
+
+def run_trial(
+    spec: dict[str, Any], folder: str, checkpoint: str, afresh: bool, imports: list[str]
+) -> dict[str, Any]:
+    import rlgraph
+    from rlgraph.training.checkpoint import LAST
+
+    sys.path += [path for path in imports if path not in sys.path]
+    resume = not afresh and Path(folder, LAST).exists()
+    try:
+        run = rlgraph.train(spec, folder, resume=resume, overwrite=not resume)
+        episodes = run.policy(checkpoint).experiment.evaluation["episodes"]
+        # Training picks its best checkpoint on other episodes than these.
+        scores = rlgraph.evaluate(folder, episodes, checkpoint=checkpoint)
+    except (rlgraph.RunError, rlgraph.UsageError) as error:
+        return {"error": str(error).replace(folder + os.sep, "")}
+    except Exception as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+    return {"score": scores.mean, "steps": run.summary["steps"], "note": scores.note()}
+
+
+def _listen(lines: TextIO, requests: queue.SimpleQueue) -> None:
+    for line in lines:
+        requests.put(json.loads(line))
+    signal.raise_signal(signal.SIGTERM)
+    requests.put(None)
+    time.sleep(GRACE)
+    os._exit(1)
+
+
+def main() -> None:
+    # An environment may read and print, so the conversation moves to descriptors of its own.
+    lines, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    logging.getLogger("rlgraph").setLevel(logging.ERROR)
+    requests: queue.SimpleQueue = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(lines, requests), daemon=True).start()
+    with suppress(KeyboardInterrupt, BrokenPipeError):
+        for request in iter(requests.get, None):
+            print(json.dumps(run_trial(**request)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()
