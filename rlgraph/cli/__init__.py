@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that all start quickly."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -18,6 +20,9 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
+    # Searching freshly imported libraries for garbage, then and at exit, is a third of a short run.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("rlgraph")
     log.addHandler(_Messages())
     log.setLevel(logging.INFO)
