@@ -1,0 +1,107 @@
+"""The reverse pass against central differences, in float64."""
+
+import numpy as np
+import pytest
+
+from rlgraph.compiler.experiment import compile_spec
+from rlgraph.graph import functions as fn
+from rlgraph.graph.autodiff import DERIVATIVES, gradients
+from rlgraph.graph.oracle import Oracle
+from rlgraph.graph.tensor import F64, Program, Variable, apply
+from tests.random_models import random_spec
+
+
+def noise(name, *shape):
+    return Variable(name, shape, initial=lambda rng: rng.normal(size=shape))
+
+
+def check_gradients(build, rng, seed=0):
+    """`build` records a loss, and gives it with the variables to differentiate by."""
+    with Program() as program:
+        loss, targets = build()
+        grads = gradients(loss, targets)
+        for i, x in enumerate([loss, *grads]):
+            Variable(f"result{i}", x.shape).assign(x)
+    oracle = Oracle({"p": program}, seed, precision=F64)
+    for x in targets:  # Zero biases would leave some units exactly on a kink.
+        oracle[x][...] += rng.normal(0, 0.05, x.shape)
+    start = {name: array.copy() for name, array in oracle.arrays.items()}
+
+    def run(x=None, step=0.0):
+        for name, array in start.items():  # The same dropout and statistics each time.
+            oracle.arrays[name][...] = array
+        if x is not None:
+            oracle[x][...] += step
+        oracle.run("p")
+        return oracle.arrays["result0"].item()
+
+    run()
+    found = [oracle.arrays[f"result{i + 1}"].copy() for i in range(len(targets))]
+    for x, grad in zip(targets, found, strict=True):
+        direction = rng.normal(size=x.shape)
+        slope = (run(x, 1e-7 * direction) - run(x, -1e-7 * direction)) / 2e-7
+        assert (grad * direction).sum() == pytest.approx(slope, rel=1e-5, abs=1e-6), x.name
+    assert any(np.any(grad) for grad in found)
+
+
+EXPRESSIONS = {
+    **{
+        op: lambda a, b, op=op: apply(op, a, b)
+        for op in ("add", "sub", "mul", "maximum", "minimum")
+    },
+    **{
+        op: lambda a, b, op=op: apply(op, a * b)
+        for op in ("exp", "tanh", "abs", "relu", "sigmoid", "softplus")
+    },
+    **{op: lambda a, b, op=op: apply(op, a * a + b * b) for op in ("log", "sqrt")},
+    "div": lambda a, b: a / (b * b + 0.5),
+    "where": lambda a, b: fn.where(a > b, a * a, b),
+    "leak": lambda a, b: apply("leak", a + b, a + b, 0.2),
+    "sum": lambda a, b: (a * b).sum(0),
+    "max": lambda a, b: (a * b).max(1),
+    "matmul": lambda a, b: a @ (a * b).reshape(3, 4),
+    "cast": lambda a, b: a.cast(F64) * b,
+    "reshape": lambda a, b: (a + b).reshape(2, 6),
+    "slice": lambda a, b: (a * b)[1:3, 1:],
+    "concat": lambda a, b: fn.concat([a, a * b], 1),
+    "expand": lambda a, b: fn.expand((a * b).sum(1), 1, 5),
+}
+
+
+@pytest.mark.parametrize("op", DERIVATIVES)
+@pytest.mark.parametrize("shape", [(4, 3), (4, 1), (3,), ()])
+def test_each_derivative(op, shape):
+    def build():
+        a, b = noise("a", 4, 3), noise("b", *shape)
+        y = EXPRESSIONS[op](a, b)
+        return (y * noise("weights", *y.shape)).sum(), [a, b]
+
+    check_gradients(build, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_dags(seed):
+    rng = np.random.default_rng(seed)
+    model = compile_spec(random_spec(rng, ["a2c", "dqn", "sac"][seed % 3], (3, 4, 7))).model
+
+    def build():
+        forward = model.forward(
+            model.task.frame(noise("rows", 5, model.task.width)),
+            action=noise("action", 5, 1),
+            learning=model.nodes,
+            dropout=fn.Stream("dropout"),
+        )
+        outputs = [forward[name] for name in model.outputs]
+        terms = [(y * noise(f"weights{i}", *y.shape)).sum() for i, y in enumerate(outputs)]
+        return fn.total(terms), model.weights.parameters(model.nodes)
+
+    check_gradients(build, rng, seed)
+
+
+def test_only_the_gradients_asked_for_are_recorded():
+    x, first, second = noise("x", 5, 3), noise("first", 3, 4), noise("second", 4, 2)
+    with Program() as program:
+        (grad,) = gradients(fn.tanh(x @ first @ second).sum(), [first])
+        Variable("grad", grad.shape).assign(grad)
+    # Two forward, one back through `second`, one for `first`: none for `second` or `x`.
+    assert sum(step.op == "matmul" for step in program.tensors()) == 4
