@@ -17,7 +17,9 @@ from typing import Any
 
 import numba
 import platformdirs
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 
 PACKAGE = Path(__file__).parent
 SOURCES = {"engine": ("engine/*.py", "graph/formulas.py"), "envs": ("envs/**/*.py",)}
@@ -59,6 +61,8 @@ def compile_cached(function: Callable[..., Any], signature: Any, **options: Any)
             config.CACHE_DIR = users_folder
     with suppress(OSError):  # On a full disk the code is compiled, and only saving it fails.
         try:
+            if folder is not None:
+                _load(dispatcher, signature)
             dispatcher.compile(signature)
         except (EOFError, pickle.UnpicklingError):  # A crash of the machine tore a cached file.
             dispatcher.recompile()
@@ -67,3 +71,11 @@ def compile_cached(function: Callable[..., Any], signature: Any, **options: Any)
         dispatcher = numba.njit(signature, **options)(function)
     dispatcher.disable_compile()
     return dispatcher
+
+
+def _load(dispatcher: Any, signature: Any) -> None:
+    """`compile` would load it too, but first sets the whole compiler up: a third of start-up."""
+    rtsys.initialize(dispatcher.targetctx)
+    with global_compiler_lock:
+        if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
+            dispatcher.add_overload(cached)

@@ -10,7 +10,7 @@ import numpy as np
 from rlgraph.engine.interpreter import OPCODES, WIDE
 from rlgraph.engine.matrix import TILE_VECTORS
 from rlgraph.engine.memory import Pool
-from rlgraph.engine.schedule import Step, is_narrow, schedule
+from rlgraph.engine.schedule import NARROW, Step, is_narrow, schedule
 from rlgraph.engine.simd import LANES
 from rlgraph.graph import formulas
 from rlgraph.graph.ops import OPS, Shape
@@ -211,6 +211,13 @@ class Lowering:
             self.pool.release(address)
 
     def _transpose(self, out: int, x: int, rows: int, columns: int) -> None:
+        if min(rows, columns) <= NARROW:  # Moving numbers one by one beats turning empty blocks.
+            for row in range(rows if rows < columns else 0):
+                self.emit("copy", out + 4 * row, x + 4 * row * columns, columns, 1, rows, 1)
+            for column in range(columns if columns <= rows else 0):
+                self.emit("copy", out + 4 * column * rows, x + 4 * column, rows, 1, 1, columns)
+            return
+
         def args(thread: int, start: int, size: int) -> list[int]:
             return [out + 4 * start * rows, x + 4 * start, rows, size, columns]
 

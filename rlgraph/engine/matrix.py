@@ -157,9 +157,14 @@ def transpose(code: Code) -> None:
                 for i in range(half)
                 for picks in (lower, upper)
             ]
-        for i, vector in enumerate(block):
-            with code.when(column + i < columns):
-                code.store(out, (column + i) * rows + row, vector, rows - row)
+        whole = (columns - column >= LANES) & (rows - row >= LANES)
+        with code.when(whole):
+            for i, vector in enumerate(block):
+                code.store(out, (column + i) * rows + row, vector)
+        with code.when(whole == 0):
+            for i, vector in enumerate(block):
+                with code.when(column + i < columns):
+                    code.store(out, (column + i) * rows + row, vector, rows - row)
 
 
 def copy(code: Code) -> None:

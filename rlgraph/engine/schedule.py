@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from rlgraph.graph.ops import OPS
 from rlgraph.graph.tensor import F32, Program, Repeat, Tensor, Variable
 
+NARROW = 4  # columns
+
 
 @dataclass(eq=False)
 class Step:
@@ -52,7 +54,7 @@ def _fuse(steps: list[Step]) -> list[Step]:
 
 def is_narrow(rows: int, depth: int, columns: int) -> bool:
     """Whether a product has too few columns to fill a vector, and is better done as dots."""
-    return columns <= 4 and depth >= 16
+    return columns <= NARROW and depth >= 16
 
 
 def _absorb(product: Step, step: Step) -> bool:
