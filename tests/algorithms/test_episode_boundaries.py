@@ -1,0 +1,103 @@
+"""Observations count 0, 1, 2, 3, then a reset, in copies that are out of step."""
+
+import numpy as np
+import pytest
+
+from rlgraph.algorithms.parts.rollout import Weighted
+from tests.algorithms.rig import PAIRS, Rig, eager, having, spec_of
+
+KIND = dict(PAIRS)
+ENDINGS = {"terminated": {}, "truncated": {"terminated": False, "truncated": True}}
+MEMORIES = {
+    "stacked": {"input": "obs", "layers": [{"stack": 3}]},
+    "summed": {"input": "obs", "layers": ["integrate"]},
+}
+pytestmark = pytest.mark.parametrize("ending", ENDINGS)
+
+
+def counting(name, ending, steps, preprocess=None, **wanted):
+    env = {
+        "id": "tests.algorithms.probes:Counter",
+        "kwargs": {"kind": KIND[name], **ENDINGS[ending]},
+    }
+    algorithm = eager(name, gamma=0.5, normalize_reward=False, **wanted)
+    return Rig(spec_of(algorithm, env, 3, preprocess=preprocess or {})).train(steps)
+
+
+def storage_of(rig):
+    return (getattr(rig.algorithm, "replay", None) or rig.algorithm.rollout).storage
+
+
+@pytest.mark.parametrize("name", having("n_steps"))
+def test_stored_transitions_and_memories(name, ending):
+    blocks = MEMORIES | {"plain": {"input": "obs"}}
+    rig = counting(name, ending, 45, blocks, buffer_size=24)
+    storage = storage_of(rig)
+
+    def record():
+        step = storage.unpack(storage.rows)[0]
+        now, later = rig.model.forward(step.frame), rig.model.forward(step.next_frame)
+        pairs = {k: now[k] for k in blocks} | {f"next_{k}": later[k] for k in blocks}
+        return pairs | {"alive": step.alive}
+
+    rows = {name: x.squeeze() for name, x in rig.compute(record).items()}
+    assert set(rows["plain"]) == {0, 1, 2}
+    np.testing.assert_array_equal(rows["next_plain"], rows["plain"] + 1)
+    np.testing.assert_array_equal(rows["alive"], (rows["plain"] < 2) | (ending == "truncated"))
+    for when in ("", "next_"):
+        count = rows[f"{when}plain"].astype(int)
+        stacks = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 2], [1, 2, 3]])
+        np.testing.assert_array_equal(rows[f"{when}stacked"], stacks[count])
+        np.testing.assert_array_equal(rows[f"{when}summed"], np.array([0, 1, 3, 6])[count])
+
+
+@pytest.mark.parametrize("name", KIND)
+def test_memories_start_afresh_when_acting(name, ending):
+    rig = counting(name, ending, 12, MEMORIES)  # The copies last acted on 0, 1 and 2.
+    assert rig.arrays["memory/stacked/stack0"].tolist() == [[0, 0, 0], [0, 0, 1], [0, 1, 2]]
+    assert rig.arrays["memory/summed/integrate0"].tolist() == [[0], [1], [3]]
+
+
+@pytest.mark.parametrize("name", having("buffer_size"))
+def test_replayed_returns(name, ending):
+    rig = counting(name, ending, 45, buffer_size=24, n_steps=5)
+
+    def record():
+        batch = rig.algorithm.replay.sample(300, 0.5, 5, lambda reward: reward)
+        ends = {"from": batch.step.frame["obs"], "to": batch.step.next_frame["obs"]}
+        return ends | {"reward": batch.step.reward, "discount": batch.discount}
+
+    batch = rig.compute(record)
+    length = batch["to"] - batch["from"]
+    assert set(length.flat) == {1, 2, 3}
+    np.testing.assert_array_equal(batch["reward"], 2 - 2 * 0.5**length)
+    alive = (batch["to"] < 3) | (ending == "truncated")
+    np.testing.assert_array_equal(batch["discount"], alive * 0.5**length)
+
+
+@pytest.mark.parametrize("name", having("gae_lambda"))
+def test_rollout_returns(name, ending):
+    """With a critic that is 8 everywhere, a whole return is its rewards and the discounted 8."""
+    rig = counting(name, ending, 36, learning_rate=0, gae_lambda=1, n_steps=6)
+    rig.arrays["network/critic/dense1/w"][...], rig.arrays["network/critic/dense1/b"][...] = 0, 8
+
+    def record():
+        step = storage_of(rig).unpack(storage_of(rig).rows)[0]
+        value = rig.model.forward(step.frame)["critic"]
+        advantage = rig.algorithm.advantages(step, value, Weighted(18))
+        return {"obs": step.frame["obs"], "return": value + advantage}
+
+    rows = rig.compute(record)
+    to_the_end, left = 3 - rows["obs"], np.repeat(np.arange(6, 0, -1), 3)[:, None]
+    length = np.minimum(to_the_end, left)
+    alive = (length < to_the_end) | (ending == "truncated")
+    np.testing.assert_allclose(rows["return"], 2 - 2 * 0.5**length + alive * 8 * 0.5**length)
+
+
+@pytest.mark.parametrize("optimizer", ["bounded", "sgd"])
+@pytest.mark.parametrize("name", having("trace_decay"))
+def test_traces(name, optimizer, ending):
+    """The gradient of the critic's last bias is 1, so its trace sums the episode's (γλ)ᵏ."""
+    rig = counting(name, ending, 12, trace_decay=0.5, optimizer=optimizer)
+    traces = [rig.arrays[f"trace/{c}/network/critic/dense1/b"].item() for c in range(3)]
+    assert traces == [1, 1.25, 1.3125]
