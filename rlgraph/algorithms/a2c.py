@@ -9,8 +9,9 @@ class A2C(OnRollouts):
 
     learning_rate = 7e-4
     optimizer = "rmsprop"
+    gae_lambda = 0.9
 
-    default_steps = 500_000
+    default_steps = 1_000_000
 
     def update(self, rows: Tensor, weighted: Weighted) -> None:
         step, _ = self.rollout.storage.unpack(rows)

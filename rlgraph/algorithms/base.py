@@ -76,7 +76,7 @@ class Algorithm:
 
     def idle_keys(self, model: Model) -> dict[str, str]:
         """The keys that would have no effect here, and why."""
-        if "critic" in model.blocks and not model.weights.parameters(self.critic_only(model)):
+        if "critic" in self.outputs() and not model.weights.parameters(self.critic_only(model)):
             return {"critic_learning_rate": "no block with weights is the critic's alone"}
         return {}
 

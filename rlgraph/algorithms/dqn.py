@@ -35,15 +35,13 @@ class DQN(OffPolicy):
         bool, Key(BOOLEAN, "Whether the live network picks the action that the target values.")
     ] = True
     loss: Annotated[str, Key(word("mse", "huber"), "The loss on the TD error.")] = "mse"
-    learning_rate = 5e-4
     buffer_size = 100_000
-    batch_size = 64
-    train_freq = 2
+    train_freq = 4
     tau = 1.0
-    target_update_interval = 500
+    target_update_interval = 200
     max_grad_norm = 10.0
 
-    default_steps = 150_000
+    default_steps = 200_000
 
     def outputs(self) -> dict[str, Output]:
         return {"q": Output(self.task.heads[0].size, "each action's value")}
@@ -68,11 +66,8 @@ class DQN(OffPolicy):
         return best(forward["q"], self.allowed(forward.frame))
 
     def act(self, frame: Frame) -> Tensor:
-        q, allowed, stream = (
-            self.model.forward(frame)["q"],
-            self.allowed(frame),
-            self.context.exploration,
-        )
+        q = self.model.forward(frame)["q"]
+        allowed, stream = self.allowed(frame), self.context.exploration
         fn.require_finite(q, DIVERGED + "q")
         anything = stream.choice(masked(constant(np.zeros(q.shape)), allowed))
         if self.temperature is not None:

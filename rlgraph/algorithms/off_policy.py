@@ -15,8 +15,9 @@ from rlgraph.algorithms.parts.replay import (
 )
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, Tensor, Variable, repeat
+from rlgraph.model.forward import Pass
 from rlgraph.model.model import Output
-from rlgraph.model.node import Weights
+from rlgraph.model.node import Node, Weights
 from rlgraph.model.task import Frame
 from rlgraph.spec.kinds import Either, Key, number, whole
 
@@ -52,7 +53,7 @@ class OffPolicy(Algorithm):
         self.updates = Timer("trainings", self.clock, self.train_freq, self.learning_starts)
         self.followers: dict[Variable, Variable] = {}
 
-    def target_of(self, live: Weights, nodes: list[Any]) -> Weights:
+    def target_of(self, live: Weights, nodes: list[Node]) -> Weights:
         """Weights that follow these. A variable has one target, however many networks share it."""
         target = live.duplicate("target", nodes)
         for node in target.of.keys() & set(nodes):
@@ -146,7 +147,7 @@ class ActionCritics(OffPolicy):
         self.replay.rank(batch, errors[0])
         self.critic_descent.minimize(loss)
 
-    def lowest_value(self, forward: Any, action: Tensor, critics: list[Weights]) -> Tensor:
+    def lowest_value(self, forward: Pass, action: Tensor, critics: list[Weights]) -> Tensor:
         values = []
         for weights in critics:
             forward = forward.branch(weights, action, ())

@@ -35,8 +35,10 @@ class ActorCritic(Algorithm):
         float,
         Key(kinds.number(-10, 10), "The logarithm of a learned constant deviation, at first."),
     ] = 0.0
+    normalize_reward = True
 
     default_activation = "tanh"
+    default_normalize = True
     stochastic = True
 
     def outputs(self) -> dict[str, Output]:
@@ -102,7 +104,7 @@ class OnRollouts(ActorCritic):
     """Collects a rollout, learns from it, and drops it."""
 
     n_steps: Annotated[Span, Key(INTERVAL, "A rollout's length, in steps of each copy.")] = 5
-    gae_lambda: Annotated[float, Key(FRACTION, "From one-step (0) to whole returns (1).")] = 1.0
+    gae_lambda: Annotated[float, Key(FRACTION, "From one-step (0) to whole returns (1).")] = 0.95
     vf_coef: Annotated[float, Key(kinds.number(0), "The weight of the critic's loss.")] = 0.5
     normalize_advantage: Annotated[
         bool, Key(BOOLEAN, "Whether each batch's advantages are standardised.")

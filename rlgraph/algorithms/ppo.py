@@ -22,14 +22,10 @@ class PPO(OnRollouts):
     clip_range: Annotated[
         Schedule, Key(RATE, "How far the ratio of probabilities may move from 1.")
     ] = 0.2
-    learning_rate = 1e-3
     n_steps = 256
-    gae_lambda = 0.95
     normalize_advantage = True
-    normalize_reward = True
 
     default_steps = 300_000
-    default_normalize = True
     extra_columns = 1
 
     def start(self, context: Context) -> None:

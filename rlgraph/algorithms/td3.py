@@ -8,6 +8,7 @@ from rlgraph.algorithms.parts.replay import Batch
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, Tensor, Variable, when
 from rlgraph.model.forward import Pass
+from rlgraph.model.model import Model
 from rlgraph.model.task import Frame
 from rlgraph.spec.kinds import FRACTION, Key, Typed, number, whole
 
@@ -93,7 +94,7 @@ class TD3(DDPG):
 
     twin = True
 
-    def idle_keys(self, model: Any) -> dict[str, str]:
+    def idle_keys(self, model: Model) -> dict[str, str]:
         idle = super().idle_keys(model)
         if not self.target_policy_noise:
             idle["target_noise_clip"] = "target_policy_noise is 0"

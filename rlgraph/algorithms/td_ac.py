@@ -35,12 +35,10 @@ class TDActorCritic(ActorCritic):
     ] = None
     learning_rate = 1.0
     ent_coef = 0.01
-    normalize_reward = True
 
     max_copies = 64  # Each has its own traces and its own update.
     default_steps = 300_000
     default_activation = "leaky_relu"
-    default_normalize = True
 
     def default_network(self, source: dict[str, Any], hidden: list[int], activation: Any) -> Blocks:
         trunk = hidden_layers(hidden, "layer_norm", activation, init="sparse")
@@ -81,6 +79,10 @@ class TDActorCritic(ActorCritic):
         for copy in range(self.context.copies):
             self.update(copy, step.row(copy))
 
+    def weight_of(self, head: str) -> float:
+        weights = self.actor_weights
+        return weights.get(head, 1.0) if isinstance(weights, dict) else weights
+
     def update(self, copy: int, step: Step) -> None:
         forward = self.learning_pass(step.frame, self.model.nodes)
         value = self.acting_value if self.reuses_value else forward.calm()["critic"]
@@ -96,10 +98,7 @@ class TDActorCritic(ActorCritic):
 
         policy, objective = self.policy(forward), forward["critic"]
         for head, log_prob in zip(self.task.heads, policy.log_probs(step.action), strict=True):
-            weights = self.actor_weights
-            objective += log_prob * (
-                weights.get(head.name, 1) if isinstance(weights, dict) else weights
-            )
+            objective += log_prob * self.weight_of(head.name)
         entropy = policy.entropy()
         if self.ent_coef:
             sign = (delta > 0.0) - (delta < 0.0)

@@ -24,9 +24,9 @@ class Moments:
         self.squares.assign(self.squares + (before * (rows - self.mean)).sum(0))
 
     def gain(self) -> Tensor:
-        """One over the deviation; 1 until there are two values."""
+        """One over the deviation; 1 until there are two different values."""
         variance = fn.maximum(self.squares / self.count, VARIANCE_FLOOR)
-        return fn.where(self.count > 1, 1.0 / fn.sqrt(variance), 1.0)
+        return fn.where(self.squares > 0, 1.0 / fn.sqrt(variance), 1.0)
 
 
 class Normalizers:

@@ -1,5 +1,6 @@
 """What an agent is told about its environment: signals in, heads out, and action masks."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +80,11 @@ class Task:
         self.width = observations.size
         if any(leaf.integer and not leaf.discrete for leaf in actions.leaves):
             problem = "its actions are a Box of integers; make them a MultiDiscrete with a wrapper"
+            faults.add(("env", "id"), problem)
+        blocks = Counter(["critic", *(head.name for head in self.heads)])
+        blocks.update(head.std for head in self.heads if not head.discrete)
+        for name in (name for name, count in blocks.items() if count > 1):
+            problem = f"its actions would give two blocks the name {name!r}; rename that key"
             faults.add(("env", "id"), problem)
         if env["action_bounds"] is not None:
             self._bound(env["action_bounds"], faults)

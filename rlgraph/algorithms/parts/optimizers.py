@@ -106,7 +106,7 @@ class Optimizer:
     def minimize(self, loss: Tensor) -> None:
         grads = gradients(loss, self.parameters)
         scale: Operand = 1.0
-        if self.max_norm is not None:
+        if self.max_norm is not None and grads:
             norm = fn.sqrt(fn.total([g.reduce("sum_squares") for g in grads]))
             scale = fn.minimum(self.max_norm / (norm + 1e-6), 1.0)
         self.descend(dict(zip(self.parameters, grads, strict=True)), scale)

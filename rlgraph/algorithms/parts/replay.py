@@ -11,13 +11,13 @@ from rlgraph.algorithms.parts.context import Context, Step
 from rlgraph.algorithms.parts.storage import Storage
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Tensor, Variable, apply
-from rlgraph.spec.kinds import BOOLEAN, FRACTION, POSITIVE, Either, Key, Record
+from rlgraph.spec.kinds import BOOLEAN, FRACTION, Either, Key, Record, number
 
 PRIORITIES = Record(
     {
         "alpha": Key(FRACTION, "A transition's priority is (|TD error| + eps) to this power.", 0.6),
         "beta": Key(schedule(FRACTION), "The exponent of the importance weights.", 0.4),
-        "eps": Key(POSITIVE, "Keeps every priority above zero.", 1e-6),
+        "eps": Key(number(1e-20), "Keeps every priority above zero.", 1e-6),
     }
 )
 PRIORITIZED = Either(BOOLEAN, PRIORITIES)

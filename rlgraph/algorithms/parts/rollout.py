@@ -23,6 +23,8 @@ class Weighted:
         return x.mean() if self.real is None else (x * self.real).sum() / self.real.sum()
 
     def standardized(self, x: Tensor) -> Tensor:
+        if x.size == 1:  # It would always be 0, and nothing would be learned.
+            return x
         centred = x - self.mean(x)
         return centred / (fn.sqrt(self.mean(fn.square(centred))) + 1e-8)
 
