@@ -12,7 +12,11 @@ MEMORIES = {
     "stacked": {"input": "obs", "layers": [{"stack": 3}]},
     "summed": {"input": "obs", "layers": ["integrate"]},
 }
-pytestmark = pytest.mark.parametrize("ending", ENDINGS)
+
+
+@pytest.fixture(params=ENDINGS)
+def ending(request):
+    return request.param
 
 
 def counting(name, ending, steps, preprocess=None, **wanted):
@@ -101,3 +105,22 @@ def test_traces(name, optimizer, ending):
     rig = counting(name, ending, 12, trace_decay=0.5, optimizer=optimizer)
     traces = [rig.arrays[f"trace/{c}/network/critic/dense1/b"].item() for c in range(3)]
     assert traces == [1, 1.25, 1.3125]
+
+
+@pytest.mark.parametrize("name", having("n_steps"))
+def test_the_compiled_loops_time_limit_keeps_the_last_observation_and_bootstraps(name):
+    env = {"id": "CartPole-v1" if KIND[name] == "discrete" else "Pendulum-v1", "time_limit": 3}
+    rig = Rig(spec_of(eager(name, buffer_size=12), env, 3)).train(24)
+
+    def record():
+        step = storage_of(rig).unpack(storage_of(rig).rows)[0]
+        ends = {"now": step.frame["obs"], "later": step.next_frame["obs"]}
+        return ends | {"alive": step.alive, "first": step.first}
+
+    now, later, alive, first = rig.compute(record).values()
+    assert alive.all() and first.sum() == 3
+    if KIND[name] == "discrete":  # The cart moves by its speed, and the pendulum by its new one.
+        np.testing.assert_allclose(later[:, 0], now[:, 0] + 0.02 * now[:, 1], atol=1e-6)
+    else:
+        turned = (now[:, 0] + 1j * now[:, 1]) * np.exp(0.05j * later[:, 2])
+        np.testing.assert_allclose(later[:, 0] + 1j * later[:, 1], turned, atol=1e-6)
