@@ -3,7 +3,9 @@
 Each task hands its trial to a child process, so a trial that crashes takes no Dask worker with it.
 """
 
+import asyncio
 import logging
+import shutil
 import tempfile
 import time
 import uuid
@@ -26,15 +28,19 @@ _crews: dict[str, Crew] = {}
 def _run(parcel: Parcel, sweep: str) -> tuple[Outcome | None, Files]:
     from distributed import get_worker
 
-    with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as place:
-        trial, imports = parcel.unpack(Path(place).resolve())
-        outcome = _crews.setdefault(sweep, Crew()).run(trial, imports)
+    crew, scratch = _crews.setdefault(sweep, Crew()), Path(get_worker().local_directory).resolve()
+    if crew.dismissed:
+        return None, {}
+    with tempfile.TemporaryDirectory(dir=scratch) as place:
+        trial, imports = parcel.unpack(Path(place), scratch / sweep)
+        outcome = crew.run(trial, imports)
         relocate(trial.folder, parcel.spec)
         return outcome, read_run(trial.folder)
 
 
-def _dismiss(sweep: str) -> None:
-    _crews.setdefault(sweep, Crew()).dismiss()
+async def _dismiss(sweep: str, dask_worker: Any) -> None:
+    await asyncio.to_thread(_crews.setdefault(sweep, Crew()).dismiss)
+    shutil.rmtree(Path(dask_worker.local_directory, sweep), ignore_errors=True)
 
 
 class DaskPool:
@@ -69,8 +75,8 @@ class DaskPool:
             if outcome:
                 yield trial, outcome
 
-    def _collect(self, future: Any) -> Outcome | None:
-        outcome, files = future.result()
+    def _collect(self, future: Any, timeout: float | None = None) -> Outcome | None:
+        outcome, files = future.result(timeout)
         write_files(self._pending[future].folder, files)
         return outcome
 
@@ -81,5 +87,4 @@ class DaskPool:
             deadline = time.monotonic() + GRACE * bool(self._client.nthreads())
             for future in self._pending:
                 with suppress(Exception):
-                    self._dask.wait(future, max(deadline - time.monotonic(), 0.01))
-                    self._collect(future)
+                    self._collect(future, max(deadline - time.monotonic(), 0.01))

@@ -37,7 +37,7 @@ class Crew:
         self._lock = threading.Lock()
         self._processes: list[Any] = []
         self._idle: list[Any] = []
-        self._dismissed = False
+        self.dismissed = False
 
     def run(self, trial: Trial, imports: Sequence[str] = ()) -> Outcome | None:
         """None if the crew is dismissed first; the trial's folder can then be resumed."""
@@ -52,14 +52,14 @@ class Crew:
                 self._idle.append(process)
                 return Outcome(**json.loads(answer))
             status = process.wait()
-            if self._dismissed:
+            if self.dismissed:
                 return None
         cause = f"signal {-status}" if status < 0 else f"exit status {status}"
         return Outcome(error=f"its process died {ATTEMPTS} times, the last with {cause}")
 
     def _send(self, request: str) -> Any:
         with self._lock:
-            if self._dismissed:
+            if self.dismissed:
                 return None
             process = self._idle.pop() if self._idle else self._start()
             with suppress(OSError):  # If it has died, reading its answer shows that.
@@ -67,14 +67,14 @@ class Crew:
             return process
 
     def _start(self) -> Any:
-        # In a session of its own, so that Ctrl-C reaches it once, by way of `dismiss`.
+        # In a process group of its own, so that Ctrl-C reaches it once, by way of `dismiss`.
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "rlgraph.sweep.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
             env={"OMP_NUM_THREADS": "1", **os.environ},
-            start_new_session=True,
+            process_group=0,
         )
         self._processes.append(process)
         return process
@@ -82,12 +82,13 @@ class Crew:
     def dismiss(self) -> None:
         """Running trials save a checkpoint, and every process ends."""
         with self._lock:
-            self._dismissed = True
+            self.dismissed = True
         for process in self._processes:
             with suppress(OSError):
                 process.stdin.close()
         for process in self._processes:
             process.wait()
+        self._processes, self._idle = [], []
 
 
 class LocalPool:

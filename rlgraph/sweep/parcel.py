@@ -3,6 +3,7 @@
 import copy
 import os
 import sys
+import threading
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 from rlgraph.compiler.environment import file_of
 from rlgraph.spec.document import dump
 from rlgraph.sweep.crew import Trial
+from rlgraph.sweep.folder import fingerprint
 from rlgraph.training import checkpoint
 from rlgraph.training import folder as names
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
@@ -18,6 +20,8 @@ from rlgraph.training.files import write_atomically, write_text
 from rlgraph.views.mermaid import diagram
 
 Files = dict[str, bytes]  # by relative path
+
+_unpacking = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,16 @@ class Parcel:
         weights = Checkpoint.find(origin).path.read_bytes() if origin else None
         return cls(trial.spec, trial.checkpoint, code, weights, read_run(trial.folder))
 
-    def unpack(self, place: Path) -> tuple[Trial, list[str]]:
-        """The trial as it reads in this empty folder, and where to import from."""
+    def unpack(self, place: Path, library: Path) -> tuple[Trial, list[str]]:
+        """The trial as it reads in the empty folder `place`, and where to import from.
+
+        The trials of a sweep share the `library`, so a process loads and compiles their code once.
+        """
         spec, roots = copy.deepcopy(self.spec), {}
-        for i, (home, files) in enumerate(self.code.items()):
-            roots[home] = place / f"code{i}"
-            write_files(roots[home], files)
+        for home, files in self.code.items():
+            root = roots[home] = library / fingerprint(home)[:16]
+            with _unpacking:
+                write_files(root, {k: v for k, v in files.items() if not (root / k).exists()})
         for entry in _references(spec):
             if file := file_of(entry["id"]):
                 function = entry["id"].rpartition(":")[2]

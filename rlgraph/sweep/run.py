@@ -74,7 +74,7 @@ def sweep(
     words = [str(spec), *(f"--grid {x}" for x in grids), *(f"--search {x}" for x in searches)]
     path = Path(out or Path("runs", f"{Path(spec).stem}-sweep-{plan[:8]}"))
     folder = SweepFolder(path, plan, " ".join(words))
-    with closing(_pool(scheduler, jobs, settings)) as pool, folder.held():
+    with folder.held(), closing(_pool(scheduler, jobs, settings)) as pool:
         runner = _Runner(pool, path, seeds, checkpoint, retry, metric)
         log.info(f"Sweeping in {path}, {pool.description}")
         try:
