@@ -47,11 +47,11 @@ def _box(node: Node, model: Model, group: str = "") -> Box:
         for key, value in node.settings.items()
         if key not in (*UNSHOWN, "units") and value != defaults.get(key)
     ]
-    size = "×".join(f"{n:,}" for n in node.shape) or "1"
+    size = "×".join(map(str, node.shape)) or "1"
     if node.output.categorical:
-        size += f" of {node.output.counts().max():,.0f}"
+        size += f" of {node.output.counts().max():.0f}"
     kind = "identity" if node.type == "input" else node.type
-    details = ", ".join([f"{kind} {size}", *settings])
+    details = ", ".join([f"{kind} [{size}]", *settings])
     return Box(visible(node.name), (details,), _role(node, model), group)
 
 
@@ -90,25 +90,24 @@ def system_view(experiment: Experiment) -> Drawing:
     exploration = ["samples the policy"] if experiment.algorithm.stochastic else []
     actor = part("actor", Role.output, *(exploration or settings("epsilon", "noise")))
     memory = part(*_memory(keys))
+    syncing = settings("tau", "target_update_interval")
+    target = part("target network", Role.weights, *syncing) if syncing else None
     trainer = part(
         "trainer",
         Role.merge,
         f"{keys['type']} with {chosen(keys['optimizer'])[0]}",
         *settings("learning_rate", "gamma", "average_reward_rate"),
     )
-    acted_on = [name for name in model.outputs if name != "critic"]
     arrows += [
         Arrow(source, network, "observation" if source is environment else "features"),
-        Arrow(network, actor, brief(", ".join(acted_on))),
+        Arrow(network, actor, "outputs"),
         Arrow(actor, environment, "action"),
         Arrow(environment, memory, "observation, reward"),
         Arrow(actor, memory, "action"),
         Arrow(memory, trainer),
         Arrow(trainer, network, "weights"),
     ]
-    if "tau" in keys:
-        target = part("target network", Role.weights, *settings("tau", "target_update_interval"))
-        boxes.insert(-1, boxes.pop())  # The trainer comes last.
+    if target:
         arrows += [Arrow(network, target, "sync"), Arrow(target, trainer, "targets")]
     return Drawing(boxes, arrows)
 

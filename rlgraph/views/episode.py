@@ -64,14 +64,15 @@ class Episode:
         self.length, self.total = 0, 0.0
         row = flat.reset(seed=self.seed)[0]
         for _ in itertools.islice(itertools.count(), cap):
-            observation, action = row[: task.observations.size].copy(), self._act(row)
+            observation = row[: task.observations.size].copy()
+            action = self._act(observation, row)
             row, reward, terminated, truncated, _ = flat.step(action)
             self.length, self.total = self.length + 1, self.total + reward
             yield Step(observation, action, reward, inner.info)
             if terminated or truncated:
                 return
 
-    def _act(self, row: np.ndarray) -> np.ndarray:
+    def _act(self, observation: np.ndarray, row: np.ndarray) -> np.ndarray:
         task, action = self.task, np.zeros(self.task.actions.size)
         masks = {
             head.name: row[task.fields[head.mask[0]]][head.mask[1] :][: head.size]
@@ -79,9 +80,10 @@ class Episode:
             if head.mask
         }
         try:
-            if fault := task.observations.first_fault(row):
+            if fault := task.observations.first_fault(observation):
                 raise ValueError(fault)
-            chosen = self.policy.act(task.observations.read(row), masks or None, self.sample)
+            raw = task.observations.read(observation)
+            chosen = self.policy.act(raw, masks or None, self.sample)
         except ValueError as error:
             raise RunError(f"{error} (step {self.length + 1:,} of the episode)") from None
         task.actions.write(chosen, action)

@@ -29,6 +29,7 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
+    "axes.axisbelow": True,
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
@@ -38,7 +39,11 @@ STYLE: Any = {
     "ytick.major.size": 0,
     "lines.linewidth": 1.3,
     "legend.fontsize": 8,
-    "legend.edgecolor": "none",
+    "legend.frameon": False,
+    "legend.handlelength": 1.2,
+    "legend.handletextpad": 0.4,
+    "legend.columnspacing": 0.8,
+    "legend.labelspacing": 0,
 }
 # In inches. Fixed margins cost nothing, unlike a layout engine.
 PANEL_WIDTH, PANEL_HEIGHT, LEFT, RIGHT, ABOVE, BELOW = 4.0, 2.7, 0.7, 0.15, 0.35, 0.5
@@ -115,6 +120,6 @@ def render(figure: Figure, format: str) -> bytes:
     return file.getvalue()
 
 
-def legend_above(axes: Axes, **options: Any) -> None:
+def legend_above(axes: Axes) -> None:
     """Beside the title, where it hides no curve."""
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0, **options)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0)

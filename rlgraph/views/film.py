@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
@@ -18,9 +19,11 @@ MAX_FRAMES, MAX_SIDE = 300, 600
 SHORTEST, LONGEST = 20, 100
 DEFAULT_FPS = 30
 
-# Gymnasium starts all of pygame, which would greet and look for a sound card.
+# Gymnasium starts all of pygame, which would greet, and complain of a missing sound card or screen.
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
 
 @contextmanager
@@ -67,12 +70,14 @@ def gif(frames: Iterable[np.ndarray], fps: float) -> bytes:
 
 
 def has_display() -> bool:
+    if os.getenv("SDL_VIDEODRIVER") == "dummy":
+        return False
     display = import_extra("pygame", "play").display
     try:
         display.init()
     except RuntimeError:  # pygame's own error is one.
         return False
-    return display.get_driver() not in ("dummy", "offscreen")
+    return display.get_driver() != "offscreen"
 
 
 def show(frames: Iterable[np.ndarray], fps: float, title: str) -> None:

@@ -12,6 +12,7 @@ from rlgraph.views.drawing import Arrow, Box, Drawing
 
 GAP, ROW_GAP = 16.0, 20.0  # in points
 SWEEPS = 12
+SLACK = 0.02
 
 
 @dataclass
@@ -82,14 +83,21 @@ def _spread(rows: list[list[Hashable]], graph: nx.DiGraph, places: dict[Hashable
     sweeps = [(rows, graph.pred), (rows[::-1], graph.succ)] * (SWEEPS // 2)
     for sweep, neighbours in [*sweeps, *[(rows, both)] * SWEEPS]:
         for row in sweep:
-            wanted = {}
+            wanted, pull = {}, {}
             for key in row:
-                around = [places[x].x for x in neighbours[key]] or [places[key].x]
-                wanted[key] = round(sum(around) / len(around), 3)
+                pulls = {x: _stiffness(key, x) for x in neighbours[key]} or {key: SLACK}
+                pull[key] = sum(pulls.values())
+                wanted[key] = round(sum(places[x].x * w for x, w in pulls.items()) / pull[key], 3)
             if neighbours is not both:
                 row.sort(key=wanted.__getitem__)
             widths = np.array([places[key].width + GAP for key in row])
             packed = np.cumsum(widths) - widths / 2
-            shifts = isotonic_regression([wanted[key] for key in row] - packed).x
+            offsets, weights = [wanted[key] for key in row] - packed, [pull[key] for key in row]
+            shifts = isotonic_regression(offsets, weights=weights).x
             for key, x in zip(row, packed + shifts, strict=True):
                 places[key].x = x
+
+
+def _stiffness(a: Hashable, b: Hashable) -> float:
+    """A long arrow bends at its ends, so that it and the boxes beside it can each stay in line."""
+    return 1.0 if isinstance(a, Box) == isinstance(b, Box) else SLACK

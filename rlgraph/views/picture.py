@@ -59,7 +59,8 @@ def _measure(thing: Box | str) -> Place:
     if isinstance(thing, str):
         return Place(width(thing), LINE)
     widest = max([width(thing.title, "bold"), *map(width, thing.details)])
-    return Place(widest + 2 * PADDING, LINE * (1.5 + len(thing.details)))
+    corners = PADDING if thing.role.shape == "hexagon" else 0
+    return Place(widest + corners + 2 * PADDING, LINE * (1.5 + len(thing.details)))
 
 
 def _bounds(places: list[Place], margin: float) -> tuple[np.ndarray, np.ndarray]:

@@ -29,10 +29,11 @@ HEAD = """<!DOCTYPE html>
 <style>
 body { font: 15px/1.4 system-ui, sans-serif; color: #0f172a; max-width: 76rem; margin: 2rem auto;
   padding: 0 1rem }
-h1, summary, td { overflow-wrap: anywhere }
+h1, summary { overflow-wrap: anywhere }
 h2 { margin-top: 2rem; border-bottom: 1px solid #cbd5e1 }
 svg { max-width: 100%; height: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+table { display: block; overflow-x: auto; font-size: 13px;
+  border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .75rem; text-align: left; border-bottom: 1px solid #eef2f6 }
 summary { cursor: pointer; font-weight: 600; padding: .25rem 0 }
 details > div { display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start }

@@ -27,7 +27,8 @@ def traces(episode: Episode) -> Section:
         partial(_response, name, info.pop(name), info.pop(target))
         for name in list(info)
         if re.fullmatch(r"output(_\d+)?", name) and (target := "target" + name[6:]) in info
-    ][:MAX_PANELS]
+    ]
+    del panels[MAX_PANELS:]
     observations = np.array([step.observation for step in steps])
     actions = np.array([step.action for step in steps])
     panels += _signals([(field_name(x), x) for x in task.observations.leaves], observations)
@@ -80,7 +81,7 @@ def _lines(name: str, values: np.ndarray, stepwise: bool, axes: Axes) -> None:
     axes.plot(values, drawstyle="steps-post" if stepwise else "default", label=labels, **style)
     axes.set_title(visible(name))
     if len(labels) > 1:
-        legend_above(axes, handlelength=1, columnspacing=0.8, labelspacing=0)
+        legend_above(axes)
 
 
 def _heat_map(name: str, values: np.ndarray, axes: Axes) -> None:
