@@ -182,7 +182,7 @@ def from_data(data: dict[str, Any]) -> spaces.Space:
     if data["type"] == "MultiDiscrete":
         return spaces.MultiDiscrete(high - low + 1, dtype=dtype, start=low)
     if data["type"] == "MultiBinary":
-        return spaces.MultiBinary(shape)
+        return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape)
     if np.issubdtype(dtype, np.integer):
         # As a float, the largest int64 rounds up and out of its type.
         high = np.minimum(high, np.nextafter(np.iinfo(dtype).max + 1.0, 0))

@@ -154,6 +154,7 @@ class Player:
                     fn.require_finite(forward[block], DIVERGED + block)
             ports.send(experiment.algorithm.decide(forward, self.stream if sample else None))
         with Program() as score:
+            ports.checked(ports.next_obs)
             ports.checked(ports.reward)
             self.total.assign(self.total + ports.reward)
             self.steps.assign(self.steps + 1)

@@ -2,6 +2,7 @@ import os
 import signal
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -163,7 +164,11 @@ class ParallelDriver(PythonDriver):
             raise EnvironmentFault("a worker process died") from None
 
     def close(self) -> None:
-        self.vector.close(terminate=True)
+        for process in self.vector.processes:  # `close` gives up at one that has died.
+            process.terminate()
+        with suppress(EOFError, OSError):
+            self.vector.close(terminate=True)
+        self.vector.closed = True
 
 
 def _worker_env(
