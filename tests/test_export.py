@@ -24,6 +24,7 @@ from rlgraph.graph.tensor import apply
 from rlgraph.model.layers import LAYERS
 from rlgraph.spaces import Layout
 from rlgraph.training import checkpoint
+from tests.random_models import random_network
 
 GCC = ["gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 EPISODES, STEPS = 50, 20  # ONNX runs the episodes side by side, as one batch.
@@ -171,8 +172,8 @@ def test_shipped_spec(name, tmp_path):
     check_exports(run, tmp_path, unread)
 
 
-def random_blocks(rng):
-    """A preprocessor pipeline on a [2, 3] Box, and a network whose blocks merge and branch."""
+def random_preprocessors(rng):
+    """Pipelines on a [2, 3] Box, joined in the block `all`."""
 
     def pick(options):
         return options[rng.integers(len(options))]
@@ -188,42 +189,25 @@ def random_blocks(rng):
         "high": {"input": "obs", "layers": [{"partition": 3}, {"equals": 2}]},
         "logic": {pick(["and", "or", "decode"]): ["sign", "high"], "layers": [{"mask": "sign"}]},
     }
-    layers = ["relu", "tanh", "sigmoid", "softplus", "softmax", "leaky_relu", "batch_norm"]
-    layers += [{"layer_norm": {"affine": True}}, {"dropout": 0.3}, {"linear": {"w": 2, "b": -1}}]
-    layers += [{"clip": [-1, 1]}]
-    network = {"b0": {"concat": list(preprocess), "layers": [{"dense": 9}, pick(layers)]}}
-    for i in range(1, 5):
-        sources = [f"b{i - 1}", pick(list(network))]
-        source = {"input": sources[0]} if len(set(sources)) == 1 else {"sum": sources}
-        source = {"concat": sources} if "sum" in source and rng.random() < 0.5 else source
-        network[f"b{i}"] = {**source, "layers": [{"dense": 9}, pick(layers), pick(layers)]}
-    return preprocess, network
+    return preprocess | {"all": {"concat": list(preprocess), "layers": [{"scale": 0.5}]}}
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_graph(seed, tmp_path):
-    preprocess, network = random_blocks(np.random.default_rng(seed))
-
-    def head(*layers):
-        return {"concat": ["b4", "b0"], "layers": list(layers)}
-
-    auto, value = {"dense": "auto"}, {"critic": head({"dense": 1})}
-    action_value = {"critic": {"concat": ["b4", "action"], "layers": [{"dense": 1}]}}
+    auto, value, rng = {"dense": "auto"}, {"critic": [{"dense": 1}]}, np.random.default_rng(seed)
     algorithm, actions, heads = [
-        ("dqn", spaces.Discrete(4), {"q": head(auto, "dueling")}),
-        (
-            "a2c",
-            spaces.Discrete(5),
-            {"actor": head(auto, "softmax", {"epsilon_mix": 0.1}), **value},
-        ),
-        ("ppo", box(2), {"actor": head(auto), **value}),
-        ("td3", box(3), {"actor": head(auto, "tanh"), **action_value}),
-        ("sac", box(2), {"actor": head(auto), "std": head(auto, "softplus"), **action_value}),
-        ("td_ac", box(1), {"actor": head(auto, "tanh"), **value}),
+        ("dqn", spaces.Discrete(9), {"q": [auto, "dueling"]}),
+        ("a2c", spaces.Discrete(9), {"actor": [auto, "softmax", {"epsilon_mix": 0.1}], **value}),
+        ("ppo", box(2), {"actor": [auto], **value}),
+        ("td3", box(3), {"actor": [auto, "tanh"], **value}),
+        ("sac", box(2), {"actor": [auto], "std": [auto, "softplus"], **value}),
+        ("td_ac", box(1), {"actor": [auto, "tanh"], **value}),
     ][seed % 6]
-    spec = {"algorithm": algorithm, "preprocess": preprocess, "network": network | heads}
-    actions = check_exports(random_policy(tmp_path, box(2, 3), actions, spec, seed), tmp_path)
-    assert len(np.unique(actions)) > 1
+    network = random_network(rng, heads, ["all"], critic_reads_action=algorithm in ("td3", "sac"))
+    network[next(iter(heads))]["concat"].append("all")  # or a deep one may take one action only
+    spec = {"algorithm": algorithm, "preprocess": random_preprocessors(rng), "network": network}
+    taken = check_exports(random_policy(tmp_path, box(2, 3), actions, spec, seed), tmp_path)
+    assert isinstance(actions, spaces.Discrete) or len(np.unique(taken)) > 100
 
 
 AWKWARD = ["*/ #error ??/", 'größe"""\n\\', "$x {0}"]

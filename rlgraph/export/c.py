@@ -9,7 +9,7 @@ from rlgraph.export.symbolic import Symbolic, number
 from rlgraph.export.trace import COPIES, Trace
 from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS, Formula
 from rlgraph.graph.ops import Shape
-from rlgraph.graph.tensor import Tensor
+from rlgraph.graph.tensor import Tensor, constant
 
 # Any other function of `xp` is libm's of that name, for floats.
 FORMS = {op: f"{{}} {op} {{}}" for op in ("+", "-", "*", "/", "<", "==")}
@@ -148,7 +148,7 @@ class _Function:
     """Writes each op as loops. Values share one scratch array, each for as long as it is read."""
 
     def __init__(self, trace: Trace, name: str) -> None:
-        self.trace, self.name, self.scratch = trace, name, 1
+        self.values, self.name, self.scratch = dict(trace.constants), name, 1
         self.constants: list[str] = []
         arrays = {"obs": "obs", "mask": "mask", "state": "state->memory"}
         self.places = {x: (arrays[key], 0) for key, x in trace.inputs.items()}
@@ -166,7 +166,7 @@ class _Function:
 
     def at(self, x: Tensor, index: str, offset: int = 0) -> str:
         if x not in self.places:
-            values = self.trace.constants[x].ravel()
+            values = self.values[x].ravel()
             if (values == values[0]).all():
                 return _literal(values[0])
             self.places[x] = f"{self.name}_c{len(self.constants)}", 0
@@ -256,14 +256,26 @@ class _Function:
         return [*_nest(target, [start]), *_nest(source, [*lines, add])]
 
     def _matmul(self, y: Tensor) -> list[str]:
+        """Sums go in blocks: one long running sum would round far worse than the engine does."""
         (a, b), (rows, columns) = y.inputs, y.shape
-        counts = {"i": rows, "j": a.shape[1], "k": columns}
+        depth, order = a.shape[1], "kj" if y.attrs["flip_b"] else "jk"
+        counts, block = {"i": rows, "j": depth, "k": columns}, math.isqrt(depth) + 1
+        if order == "jk" and b in self.values:  # Weights are stored in the order of reading.
+            weights = self.values[b].T
+            b, order = constant(weights), "kj"
+            self.values[b] = weights
 
         def element(x: Tensor, indices: str) -> str:
             return self.at(x, _index({index: counts[index] for index in indices}))
 
-        product = f"{element(a, 'ij')} * {element(b, 'kj' if y.attrs['flip_b'] else 'jk')}"
-        return [
-            *_nest({"i": rows, "k": columns}, [f"{element(y, 'ik')} = 0.0f;"]),
-            *_nest(counts, [f"{element(y, 'ik')} += {product};"]),
+        terms = f"for (size_t j = start; j < start + {block} && j < {depth}; j++)"
+        body = [
+            "float sum = 0.0f;",
+            f"for (size_t start = 0; start < {depth}; start += {block}) {{",
+            "    float part = 0.0f;",
+            f"    {terms} part += {element(a, 'ij')} * {element(b, order)};",
+            "    sum += part;",
+            "}",
+            f"{element(y, 'ik')} = sum;",
         ]
+        return _nest({"i": rows, "k": columns}, body)

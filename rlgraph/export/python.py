@@ -98,7 +98,8 @@ $constants''')
 
 
 def python_source(trace: Trace, name: str) -> bytes:
-    names, constants, body = {x: key for key, x in trace.inputs.items()}, [], []
+    names, body = {x: key for key, x in trace.inputs.items()}, []
+    constants: list[str] = []
     for x, value in trace.constants.items():
         names[x] = f"C{len(constants)}" if value.ndim else _literal(value.item())
         if value.ndim:

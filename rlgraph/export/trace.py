@@ -80,7 +80,8 @@ def trace(checkpoint: Checkpoint) -> Trace:
     memories = [name for name in experiment.model.memories if name in read]
     inputs, outputs = _record(experiment, observed, memories, masks)
 
-    steps, values = [], {}
+    steps = []
+    values: dict[Tensor, np.ndarray] = {}
     for x in _ancestors(outputs.values()):
         if x in inputs.values():
             continue

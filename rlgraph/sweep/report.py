@@ -17,10 +17,10 @@ PLOTTED = 40  # settings, at most
 
 def write_report(folder: Path, standings: Sequence[Standing], metric: str) -> None:
     axes = list(standings[0].setting.labels)
-    results = [["rank", *axes, "iqm", "low", "high", "seeds", "failed", "metric"]]
-    trials = [["run", *axes, "seed", "score", "steps", "error"]]
+    results: list[list[Any]] = [["rank", *axes, "iqm", "low", "high", "seeds", "failed", "metric"]]
+    trials: list[list[Any]] = [["run", *axes, "seed", "score", "steps", "error"]]
     for rank, x in enumerate(standings, 1):
-        labels: list[Any] = list(x.setting.labels.values())
+        labels = list(x.setting.labels.values())
         interval = x.interval or (None, None)
         results.append([rank, *labels, x.iqm, *interval, len(x.outcomes), x.failed, metric])
         for seed, outcome in x.outcomes.items():
