@@ -60,13 +60,19 @@ def gif(frames: Iterable[np.ndarray], fps: float) -> bytes:
         if i % stride == 0 and len(kept) == MAX_FRAMES:
             kept, stride = kept[::2], stride * 2
         if i % stride == 0:
-            image = Image.fromarray(frame)
-            image.thumbnail((MAX_SIDE, MAX_SIDE))
-            kept.append(image.quantize(method=Image.Quantize.FASTOCTREE))
+            kept.append(_shrunk(frame))
     duration = min(max(round(1000 * stride / fps, -1), SHORTEST), LONGEST)
     file = io.BytesIO()
     kept[0].save(file, "GIF", save_all=True, append_images=kept[1:], duration=duration, loop=0)
     return file.getvalue()
+
+
+def _shrunk(frame: np.ndarray) -> Image.Image:
+    image = Image.fromarray(frame)
+    image.thumbnail((MAX_SIDE, MAX_SIDE))
+    # Colours that fit a palette stay exact, so what does not move is stored only once.
+    fits = image.getcolors(256) is not None
+    return image.quantize(method=Image.Quantize.MAXCOVERAGE if fits else Image.Quantize.FASTOCTREE)
 
 
 def has_display() -> bool:
