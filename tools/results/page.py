@@ -1,9 +1,9 @@
 """docs/results.md: the method, then each section's own text."""
 
-from . import systems
+from . import defaults, systems, zoo
 from .entry import DOCS, EPISODES, load
 
-SECTIONS = [systems]
+SECTIONS = [systems, zoo, defaults]
 ENTRIES = {entry.name: entry for section in SECTIONS for entry in section.ENTRIES}
 
 METHOD = f"""\
