@@ -149,7 +149,7 @@ def test_bad_input_is_refused(plant, tmp_path):
         plot(tmp_path)
     with pytest.raises(UsageError, match="must end in"):
         plot(plant.folder, "-o", tmp_path / "metrics.csv")
-    with pytest.raises(UsageError, match="algorithm.gamma"):
+    with pytest.raises(UsageError, match=r"algorithm\.gamma"):
         plot(plant.folder, "--set", "algorithm.gamma=0")
     with pytest.raises(UsageError, match="not a file of metrics"):
         plot(saved(tmp_path, "step,return\n1,high\n").folder)
