@@ -10,7 +10,7 @@ from pathlib import Path
 from rlgraph.examples import examples
 
 GOAL = 1.7
-STEPS = 60_000
+STEPS = 80_000
 GRID = "algorithm.learning_rate=3e-4,1e-3"
 
 

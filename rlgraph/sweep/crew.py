@@ -49,7 +49,8 @@ class Crew:
             if process is None:
                 return None
             if (answer := process.stdout.readline()).endswith("\n"):
-                self._idle.append(process)
+                with self._lock:
+                    self._idle.append(process)
                 return Outcome(**json.loads(answer))
             status = process.wait()
             if self.dismissed:
@@ -61,6 +62,8 @@ class Crew:
         with self._lock:
             if self.dismissed:
                 return None
+            while self._idle and self._idle[-1].poll() is not None:
+                self._idle.pop()
             process = self._idle.pop() if self._idle else self._start()
             with suppress(OSError):  # If it has died, reading its answer shows that.
                 print(request, file=process.stdin, flush=True)

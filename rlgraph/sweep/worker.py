@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 GRACE = 10  # seconds for the checkpoint; an environment may hang
+PATIENCE = 600  # seconds without a request; on a cluster, the sweep may have been killed
 
 
 def run_trial(
@@ -56,8 +57,8 @@ def main() -> None:
     logging.getLogger("rlgraph").setLevel(logging.ERROR)
     requests: queue.SimpleQueue = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(lines, requests), daemon=True).start()
-    with suppress(KeyboardInterrupt, BrokenPipeError):
-        for request in iter(requests.get, None):
+    with suppress(KeyboardInterrupt, BrokenPipeError, queue.Empty):
+        while request := requests.get(timeout=PATIENCE):
             print(json.dumps(run_trial(**request)), file=answers, flush=True)
 
 
