@@ -198,6 +198,11 @@ def test_an_info_key_that_never_comes_is_warned_of(tmp_path, caplog):
     assert "never held 'speed'" in caplog.text
 
 
+def test_a_run_that_ends_in_its_warm_up_is_warned_of(tmp_path, caplog):
+    train(small_spec("dqn", 20), tmp_path)
+    assert "nothing was learned" in caplog.text
+
+
 def test_tensorboard_gets_the_rows(tmp_path):
     from tensorboardX.proto.event_pb2 import Event
 

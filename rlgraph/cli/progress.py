@@ -49,7 +49,8 @@ def display() -> Iterator[Callable[[Progress], None]]:
     from rich import console, progress
 
     columns = progress.BarColumn(12), progress.TextColumn("{task.description}", markup=False)
-    bar = progress.Progress(*columns, console=console.Console(stderr=True), auto_refresh=False)
+    screen = console.Console(stderr=True)
+    bar = progress.Progress(*columns, console=screen, auto_refresh=False, transient=True)
     task = bar.add_task("", total=1.0)
     with ExitStack() as stack:
 

@@ -191,6 +191,8 @@ def _fill_defaults(spec: Spec, algorithm: Algorithm, faults: Faults) -> None:
     env["copies"] = env["copies"] or algorithm.default_copies
     if env["copies"] > algorithm.max_copies:
         faults.add(("env", "copies"), f"this algorithm's limit is {algorithm.max_copies}")
+    if env["parallel"] and env["copies"] == 1:
+        faults.add(("env", "parallel"), "it has no effect with one copy; raise env.copies")
     if not train["episodes"]:
         train["steps"] = train["steps"] or algorithm.default_steps
     if spec["evaluate"]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ _FLOAT = re.compile(
     r"|\.(nan|NaN|NAN)$"
 )
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+(,[0-9]+)+([eE][-+]?[0-9]+)?")
+# Spaces that come with text copied from a page, and that YAML would take for part of a name.
+_INVISIBLE = re.compile("[\u00a0\u2002-\u200b\u202f\u3000]")
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -68,6 +71,13 @@ class _Loader(yaml.BaseLoader, _Resolver):
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
+
+    def scan_plain(self) -> Any:
+        token = super().scan_plain()
+        if found := _INVISIBLE.search(token.value):
+            problem = f"found a {unicodedata.name(found[0]).lower()}; replace it with a plain space"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=token.start_mark)
+        return token
 
 
 class _Dumper(yaml.SafeDumper):

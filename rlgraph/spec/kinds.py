@@ -228,7 +228,9 @@ class Record(Kind):
             if name not in given and off:
                 resolved[name] = None
             elif x is None and key.default is REQUIRED:
-                faults.add((*path, name), f"missing; give {key.kind.expects}", item.where)
+                faults.add(
+                    (*path, name), f"missing; give {_shortest(key.kind).expects}", item.where
+                )
                 resolved[name] = None
             else:
                 if x is None or (x.value is None and key.starts_empty):
@@ -241,6 +243,10 @@ class Record(Kind):
         if isinstance(item.value, dict):
             item = item.holding({k: x for k, x in item.value.items() if k not in self.rivals(name)})
         return item, self.keys.get(name, Key(DATA, ""))
+
+
+def _shortest(kind: Kind) -> Kind:
+    return kind.keys[kind.main].kind if isinstance(kind, Record) and kind.main else kind
 
 
 class Choice(Kind):

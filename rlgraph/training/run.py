@@ -94,11 +94,12 @@ def train(
                 step, again = trainer.now()["steps"], shlex.quote(str(folder))
                 log.warning(f"Stopped at step {step:,}. To go on, add: --out {again} --resume")
                 raise KeyboardInterrupt from None
-        if trainer.stop_requested:  # The signal came after the last look at it.
-            raise KeyboardInterrupt
+        _warn_of_gaps(trainer)
         summary = _summary(trainer, time.perf_counter() - begun, profile)
         write_text(folder / names.SUMMARY, json.dumps(summary, indent=2) + "\n")
         write_atomically(folder / names.CURVES, lambda path: save_curves(folder, path))
+    if trainer.stop_requested:  # It came too late to stop this run, but the caller must hear of it.
+        raise KeyboardInterrupt
     return Run(folder, experiment.spec, summary)
 
 
@@ -171,6 +172,14 @@ def _stopping_on_signals(trainer: Trainer) -> Iterator[None]:
         restore()
 
 
+def _warn_of_gaps(trainer: Trainer) -> None:
+    if not trainer.progress().updates:
+        log.warning("The run ended before its first update, so nothing was learned.")
+    for key in trainer.learner.info_keys:
+        if trainer.metrics.latest(f"info.{key}") is None:
+            log.warning(f"train.log_info: the environment's info never held {key!r}.")
+
+
 def _summary(trainer: Trainer, wall_seconds: float, profile: bool) -> dict[str, Any]:
     progress, evaluation = trainer.progress(), trainer.evaluation
     packages = ("rlgraph-agents", "numpy", "numba", "gymnasium")
@@ -194,7 +203,4 @@ def _summary(trainer: Trainer, wall_seconds: float, profile: bool) -> dict[str, 
             **{x: metadata.version(x) for x in packages},
         },
     }
-    for key in trainer.learner.info_keys:
-        if trainer.metrics.latest(f"info.{key}") is None:
-            log.warning(f"train.log_info: the environment's info never held {key!r}.")
     return summary | ({"profile": profile_of(trainer.machine, trainer.seconds)} if profile else {})

@@ -67,7 +67,7 @@ class Trainer:
         self.scores: Scores | None = None  # of the last evaluation
         self.score: float | None = None  # of the evaluation at `seen`, if there was one
         self.seconds, self.first_step = 0.0, 0
-        self.stop_requested = self.mid_episode = False
+        self.stop_requested = self.mid_episode = self.warned_of_cuts = False
 
     # Beginning.
 
@@ -226,7 +226,8 @@ class Trainer:
 
     def _evaluate(self) -> Scores:
         scores = self._score(self.evaluator)
-        if scores.cut and not (self.scores and self.scores.cut):
+        if scores.cut and not self.warned_of_cuts:
+            self.warned_of_cuts = True
             log.warning(f"In evaluation, {scores.note()}.")
         if self.best is None or scores.mean >= self.best["score"]:
             self._require_sound()
