@@ -68,7 +68,7 @@ class DaskPool:
                 outcome = Outcome(error="each Dask worker that ran it died")
             except Exception as error:
                 problem = f"{type(error).__name__}: {error}"
-                advice = "Every worker needs this version of rlgraph; the same command continues."
+                advice = "Check that it runs, with this rlgraph; the same command continues."
                 raise RunError(f"the cluster could not run a trial ({problem}). {advice}") from None
             del self._pending[future]
             future.release()
