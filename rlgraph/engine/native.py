@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from rlgraph.engine.simd import ARM, I32, I64, TRIPLE
+from rlgraph.engine.simd import I32, I64, TRIPLE
 
 intrinsic: Any = extending.intrinsic  # Callers leave out its functions' first argument.
 X86 = TRIPLE.startswith("x86_64")
@@ -37,8 +37,6 @@ def ticks(typing: Any) -> Any:
     """A counter that rises at a steady rate, and takes a few nanoseconds to read."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if ARM:
-            return builder.asm(ir.FunctionType(I64, []), "mrs $0, cntvct_el0", "=r", [], True)
         return _call(builder, "llvm.readcyclecounter", I64)
 
     return types.int64(), emit
