@@ -14,18 +14,17 @@ DISCRETE = ("dqn", "a2c", "td_ac", "ppo")
 CONTINUOUS = ("ddpg", "td3", "sac")
 # By task, the algorithms and the score that every seed must reach.
 TUNED_ON = {"CartPole-v1": (DISCRETE, 475), "Pendulum-v1": (CONTINUOUS, -200)}
-# Every task that was tried, with its algorithms.
+# Every task that was tried, with its algorithms and how many seeds each ran on.
 UNSEEN = {
-    "Acrobot-v1": DISCRETE,
-    "FrozenLake-v1": DISCRETE,
-    "LunarLander-v3": DISCRETE,
-    "MountainCar-v0": DISCRETE,
-    "InvertedPendulum-v5": CONTINUOUS,
-    "InvertedDoublePendulum-v5": CONTINUOUS,
-    "Reacher-v5": CONTINUOUS,
-    "MountainCarContinuous-v0": CONTINUOUS,
+    "Acrobot-v1": (DISCRETE, 1),
+    "FrozenLake-v1": (DISCRETE, 1),
+    "LunarLander-v3": (DISCRETE, 1),
+    "MountainCar-v0": (DISCRETE, 1),
+    "InvertedPendulum-v5": (CONTINUOUS, 1),
+    "InvertedDoublePendulum-v5": (CONTINUOUS, 1),
+    "Reacher-v5": (CONTINUOUS, 1),
+    "MountainCarContinuous-v0": (CONTINUOUS, 1),
 }
-UNSEEN_SEEDS = range(3)
 TASKS_TO_LEARN = 3
 
 
@@ -62,7 +61,7 @@ def untrained(task: str) -> dict[str, float]:
 ENTRIES = [
     *(two_lines(task, x, goal=goal) for task, (names, goal) in TUNED_ON.items() for x in names),
     *(Baseline(name_of(task, "untrained"), partial(untrained, task)) for task in UNSEEN),
-    *(two_lines(task, x, seeds=UNSEEN_SEEDS) for task, names in UNSEEN.items() for x in names),
+    *(two_lines(task, x, seeds=range(n)) for task, (names, n) in UNSEEN.items() for x in names),
 ]
 
 TUNED_TEXT = """\
@@ -71,14 +70,13 @@ TUNED_TEXT = """\
 Each run here is a spec of two lines, `env` and `algorithm`, with the algorithm's default budget.
 The defaults were tuned on two tasks, where the goal holds for every seed."""
 
-UNSEEN_TEXT = f"""\
+UNSEEN_TEXT = """\
 ### Tasks that the defaults were not tuned on
 
-These are all the tasks that were tried, on seeds 0 to {UNSEEN_SEEDS[-1]}. The rule was fixed \
-before the runs: an
-algorithm clearly learns a task, shown in **bold**, if its median is at least halfway from the
-better of two untrained policies to Gymnasium's `reward_threshold` ("Solved"). One acts at random
-and the other always takes action 0. Each seed's score is in brackets."""
+These are all the tasks that were tried. The rule was fixed before the runs: an algorithm clearly
+learns a task, shown in **bold**, if its median is at least halfway from the better of two untrained
+policies to Gymnasium's `reward_threshold` ("Solved"). One acts at random, and the other always
+takes action 0. Brackets hold the scores of seeds 0, 1 and so on; a lone score is seed 0's."""
 
 
 def tuned_row(result: Result) -> list[str]:
@@ -103,12 +101,13 @@ def cell(result: Result | None, marks: dict[str, float]) -> str:
     if result is None:
         return "not run"
     bold = "**" if learns(result, marks) else ""
-    return f"{bold}{number(result.median())}{bold} ({numbers(result.each('score'))})"
+    each = f" ({numbers(result.each('score'))})" if len(result.runs) > 1 else ""
+    return f"{bold}{number(result.median())}{bold}{each}"
 
 
 def unseen_table(results: dict[str, Any], algorithms: tuple[str, ...]) -> str:
     rows, learned = [], dict.fromkeys(algorithms, 0)
-    for task, names in UNSEEN.items():
+    for task, (names, _) in UNSEEN.items():
         if names == algorithms and (marks := results.get(name_of(task, "untrained"))):
             runs = {x: results.get(name_of(task, x)) for x in algorithms}
             references = [number(marks[key]) for key in ("random", "constant", "solved")]
