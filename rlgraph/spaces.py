@@ -1,6 +1,7 @@
 """Gymnasium spaces as flat vectors of numbers, and as plain data for checkpoints."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +62,8 @@ class Layout:
             self.size = self.leaves[-1].stop
         if self.size == 0:
             raise UsageError(f"the space {space} holds no values")
+        if twice := [name for name, n in Counter(x.name for x in self.leaves).items() if n > 1]:
+            raise UsageError(f"two members of {space} are both called {twice[0]}; rename a key")
         # Worked out once, because `write` runs at every step of a Python environment.
         self._places = [(x, x.path, slice(x.start, x.stop), x.shape) for x in self.leaves]
 

@@ -210,15 +210,17 @@ def test_tensorboard_gets_the_rows(tmp_path):
     train(toy_spec("a2c", "Generous"), tmp_path, settings)
     train(toy_spec("a2c", "Generous"), tmp_path, settings | {"train.steps": 150}, resume=True)
     returns = []
-    for log in (tmp_path / "tensorboard").iterdir():
+    for log in sorted((tmp_path / "tensorboard").iterdir()):
         data = log.read_bytes()
         while data:  # A record is its length, a checksum, an event and another checksum.
             (length,) = struct.unpack_from("<Q", data)
             event, data = Event.FromString(data[12 : 12 + length]), data[16 + length :]
+            if event.HasField("session_log"):  # At a restart, TensorBoard drops what lies ahead.
+                returns = [x for x in returns if x[0] < event.step]
             returns += [
                 (event.step, x.simple_value) for x in event.summary.value if x.tag == "return"
             ]
-    assert sorted(returns) == [(50, 55_000), (100, 55_000), (150, 55_000)]
+    assert returns == [(50, 55_000), (100, 55_000), (150, 55_000)]
 
 
 FROZEN = {"algorithm.learning_rate": 0, "train.seed": 1, "train.steps": 2}

@@ -78,6 +78,8 @@ def compile_spec(
         interface = _inspect(spec["env"], faults)
     try:
         layouts = Layout(interface.observation_space), Layout(interface.action_space)
+        if empty := [leaf.name for leaf in layouts[1].leaves if not leaf.low.size]:
+            raise UsageError(f"its action {empty[0]} holds no values; remove that member")
     except UsageError as error:
         faults.add(("env", "id"), str(error))
         faults.check()

@@ -109,8 +109,16 @@ def test_every_space_trains_with_fitting_actions_or_is_refused(algorithm, space,
     toy_envs.require_member(env.action_space, policy.act(env.reset()[0]))
 
 
-def test_a_space_without_a_fixed_size_is_refused():
-    assert "env.id: a Text space has no fixed size" in refusal(toy_spec("a2c", obs="text"))
+@pytest.mark.parametrize(
+    ("spaces", "message"),
+    [
+        ({"obs": "text"}, "env.id: a Text space has no fixed size"),
+        ({"obs": "ambiguous"}, "both called a.b"),
+        ({"act": "hollow"}, "env.id: its action a holds no values"),
+    ],
+)
+def test_a_space_that_cannot_be_laid_out_is_refused(spaces, message):
+    assert message in refusal(toy_spec("a2c", **spaces))
 
 
 @pytest.mark.parametrize(("toy", "obs"), [("Careless", "box"), ("Shuffled", "boxes")])
