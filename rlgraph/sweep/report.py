@@ -62,7 +62,8 @@ def _plot(standings: Sequence[Standing], metric: str, path: Path) -> None:
     axes, names = figure.subplots(), []
     for row, x in enumerate(shown):
         seeds = axes.plot(x.scores, [row] * len(x.scores), "|", color="0.25", zorder=3)
-        axes.plot(x.interval or [], [row] * len(x.interval or []), linewidth=7, alpha=0.3, c="C0")
+        if x.interval:
+            axes.hlines(row, *x.interval, linewidth=7, alpha=0.3, color="C0")
         mean = axes.plot([] if x.iqm is None else [x.iqm], [row] * (x.iqm is not None), "oC0")
         name = textwrap.shorten(",  ".join(x.setting.labels.values()), 50) or "the spec"
         names.append(name + f" ({x.failed} failed)" * bool(x.failed))
