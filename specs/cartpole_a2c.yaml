@@ -1,4 +1,9 @@
 # Cart-pole by an actor-critic whose policy and value share their first layers.
+#
+# After a published one-off agent, whose idea is `epsilon_mix`: a floor under each action's
+# probability, to damp the collapses that follow success. The original updates once per 60 episodes
+# (`n_steps: {episodes: 60}`); this updates every 64 steps. The layer sizes, the rates and the scaling
+# of the pole's angle and of the rewards are ours.
 env: {id: CartPole-v1, copies: 1}
 preprocess:
   scaled: {input: obs, layers: [{scale: {divide: [1, 1, 0.1, 1]}}]}

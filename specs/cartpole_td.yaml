@@ -1,4 +1,8 @@
 # Wheelly's online TD(λ) learning, discounted and with bounded steps, on CartPole-v1.
+#
+# The learning rule is that of github.com/m-marini/wheellyj, which has no cart-pole task. The bounded
+# optimiser, sparse weights, layer norm and scaling are from "Streaming Deep Reinforcement Learning
+# Finally Works" (arXiv 2410.14606).
 env: {id: CartPole-v1, copies: 1}
 preprocess:
   scaled: {input: obs, layers: [normalize]}
@@ -19,4 +23,4 @@ algorithm:
   ent_coef: 0.01
   normalize_reward: true
 train: {steps: 500_000}
-evaluate: {every: 10_000, episodes: 50, stop_at: 500}
+evaluate: {every: 10_000, episodes: 100, stop_at: 500}
