@@ -1,11 +1,232 @@
-"""The five reference systems."""
+"""The five reference systems, each beside its original and its goals."""
 
-from .entry import Entry
-from .report import curves, score_table
+import math
+from statistics import median
+from typing import Any
 
-ENTRIES = [Entry("cartpole_td", "specs/cartpole_td.yaml", goal=475)]
+import numpy as np
+
+from . import probes
+from .entry import Baseline, Entry, Result
+from .report import curves, image, number, numbers, panels, score_table, table, verdict
+
+Results = dict[str, Any]
 
 
-def section(results: dict) -> str:
-    found = list(results.values())
-    return f"## The five reference systems\n\n{score_table(found)}\n\n{curves(found, 'systems')}"
+def shipped(name: str, **settings: Any) -> Entry:
+    return Entry(name, f"specs/{name}.yaml", title=f"`{name}`", **settings)
+
+
+EACH_EPISODE = {"train.log_every": {"episodes": 1}}
+HALT = {
+    "env.kwargs.objective": "halt",
+    "evaluate.every": 10_000,
+    "evaluate.stop_at": 0.9,
+}
+ENTRIES = [
+    shipped("wheelly_td", probe=probes.wheelly_behaviour),
+    Entry("wheelly_halt", "specs/wheelly_td.yaml", HALT, goal=0.85, title="`wheelly_td`, halt"),
+    Baseline("wheelly_baselines", probes.wheelly_baselines),
+    shipped("cartpole_td", goal=475),
+    shipped("dc_motor_a2c", probe=probes.motor_steps),
+    shipped("dc_motor_a2c_1ms"),
+    Baseline("dc_motor_pi", probes.tuned_pi),
+    shipped("cartpole_a2c", overrides=EACH_EPISODE, goal=495, probe=probes.cartpole_in_wind),
+    Entry(
+        "cartpole_a2c_no_mix",
+        "specs/cartpole_a2c.yaml",
+        {**EACH_EPISODE, "network.actor.layers.2.epsilon_mix": 0},
+        title="`cartpole_a2c`, ε = 0",
+        probe=probes.cartpole_in_wind,
+    ),
+    shipped("reacher_ddpg", goal=30),
+    Baseline("reacher_baselines", probes.reacher_baselines),
+    shipped("reacher_v5_ddpg", goal=-5),
+    shipped("lunar_lander_dqn", goal=220),
+    shipped("lunar_lander_dqn_tuned", goal=260),
+]
+GOALS = ["Measure", "Median", "Goal", "Each seed", "The original"]
+
+
+def at_most(name: str, values: list[float], goal: float, original: str = "") -> list[str]:
+    middle = median(values)
+    outcome = f"at most {goal:g}: {verdict(middle <= goal)}"
+    return [name, f"**{number(middle)}**", outcome, numbers(values), original]
+
+
+def overview(results: Results, image_name: str, *names: str) -> str:
+    chosen = [results[name] for name in names]
+    return f"{score_table(chosen)}\n\n{curves(chosen, image_name)}"
+
+
+def wheelly(results: Results) -> str:
+    agent, baselines = results["wheelly_td"], results["wheelly_baselines"]
+    blocked, labelled = ([100 * x for x in agent.each(key)] for key in ("blocked", "labelled"))
+    rows = [
+        [
+            "`wheelly_td`",
+            f"**{number(agent.median())}**",
+            f"**{number(median(blocked))}** ({numbers(blocked)})",
+            f"**{median(labelled):.0f}** ({', '.join(f'{x:.0f}' for x in labelled)})",
+        ],
+        *(
+            [name, number(x["reward"]), number(100 * x["blocked"]), f"{100 * x['labelled']:.0f}"]
+            for name, x in baselines.items()
+        ),
+    ]
+    header = [
+        "Policy",
+        "Reward per step",
+        "Blocked steps, %",
+        "Episodes with the label's reward, %",
+    ]
+    beats = agent.median() > max(x["reward"] for x in baselines.values())
+    share = agent.median("blocked") / baselines["random"]["blocked"]
+    return f"""\
+### Wheelly
+
+The agent of Marco Marini's [Wheelly](https://github.com/m-marini/wheellyj) robot, on
+[our model](environments.md#wheelly) of it, so there is no figure of the original's to compare with.
+The preprocessors, layers and online TD(λ) updates are the original's. It uses the discounted form
+without dropout, because the average-reward form and dropout each learned far less here. Scores are
+rewards per step, with sampled actions, over 2,000 steps in fresh arenas. `cartpole_td` is the same
+algorithm with bounded steps on CartPole-v1, with a budget of 500,000 steps.
+
+{overview(results, "wheelly", "wheelly_td", "wheelly_halt", "cartpole_td")}
+
+The shipped objective, `find_label`, against fixed policies. Halting and spinning keep the sonar
+straight.
+
+{table(header, rows)}
+
+A reward above all three: {verdict(beats)}. At most a quarter of the random policy's blocked steps:
+{verdict(share <= 0.25)}, at {share:.2f} of them. The reward comes from exploring; the agent does not
+learn to stop at the label."""
+
+
+def motor(results: Results) -> str:
+    slow, fast, pi = (results[x] for x in ("dc_motor_a2c", "dc_motor_a2c_1ms", "dc_motor_pi"))
+    errors = zip(probes.MOTOR_STEPS, zip(*slow.each("steady_errors"), strict=True), strict=True)
+    rows = [
+        at_most(f"Steady-state error at {x} rad/s, % of 358", list(each), 0.5, "1.1" * (x == 358))
+        for x, each in errors
+    ]
+    rows.append(
+        [
+            "Mean return of the four steps",
+            f"**{number(slow.median('step_return'))}**",
+            f"−1.5: {verdict(slow.median('step_return') >= -1.5)}",
+            numbers(slow.each("step_return")),
+            "−7.52",
+        ]
+    )
+    ratios = [score / pi["score"] for score in fast.each("score")]
+    rows.append(at_most("1 ms: integrated absolute error over the PI's", ratios, 1.5))
+    return f"""\
+### DC motor
+
+The Gaussian A2C speed controller of
+[alerch97](https://github.com/alerch97/Reinforcement-Learning-controller-for-a-DC-motor), with its
+network and settings. Its figures are not like for like: it zeroes the current at every step, does
+not state its horizon, and its voltage limit does not fit its parameters. At its 0.05 s the motor
+settles within one step, so `dc_motor_a2c_1ms` adds the real problem: 1 ms steps, random targets and
+an unseen load.
+
+{overview(results, "dc_motor", "dc_motor_a2c", "dc_motor_a2c_1ms")}
+
+Each step starts from rest and lasts 240 samples, of which the last {probes.SETTLED} are the steady
+state.
+
+{table(GOALS, rows)}
+
+The PI controller has a clamped integral, and gains found by a grid and then Nelder–Mead on the very
+episodes that are scored: Kp = {number(pi["kp"])} V·s/rad and Ki = {number(pi["ki"])} V/rad. Its
+integrated absolute error is {number(pi["score"] * pi["iae_per_return"])} rad an episode, and the
+agent's {number(fast.median() * pi["iae_per_return"])}. The agent sees more than the PI does: the
+target and the previous sample, which allow feedforward and derivative action."""
+
+
+def wind_chart(variants: dict[str, Result]) -> str:
+    figure, (axes,) = panels(1)
+    for index, (label, result) in enumerate(variants.items()):
+        scores, colour = np.array(result.each("wind")), f"C{index}"
+        axes.plot(probes.WIND_POWERS, scores.T, color=colour, alpha=0.3, linewidth=0.8)
+        axes.plot(probes.WIND_POWERS, np.median(scores, 0), "o-", color=colour, label=label)
+    axes.set(xlabel="wind power, radians", ylabel="score", ylim=(0, 520))
+    axes.legend(frameon=False)
+    return image(figure, "cartpole_wind", "Score against wind power: each seed, and the median")
+
+
+def cartpole(results: Results) -> str:
+    variants = {"ε = 0.001": results["cartpole_a2c"], "ε = 0": results["cartpole_a2c_no_mix"]}
+    episodes = [x or math.inf for x in results["cartpole_a2c"].each("episodes_to_hold")]
+    name = f"Episodes until the last {probes.HOLD_EPISODES} average {probes.HOLD} steps"
+    wind = [
+        [label, *map(number, np.median(result.each("wind"), 0))]
+        for label, result in variants.items()
+    ]
+    dips = [
+        [
+            label,
+            f"**{100 * result.median('dips'):.1f}**",
+            ", ".join(f"{100 * x:.1f}" for x in result.each("dips")),
+            ", ".join(map(str, result.each("longest_dip"))),
+        ]
+        for label, result in variants.items()
+    ]
+    return f"""\
+### Cart-pole
+
+An actor-critic with a shared trunk, whose original mixes ε = 0.001 of a uniform policy into the
+softmax to damp the collapses that follow success. The original updates once per 60 episodes; ours
+every 64 steps, with layer sizes and rates of our own.
+
+{overview(results, "cartpole", "cartpole_a2c", "cartpole_a2c_no_mix")}
+
+{table(GOALS, [at_most(name, episodes, 600, "about 600")])}
+
+The median score in a [wind](environments.md#windycartpole) that training never had:
+
+{table(["Wind power", *map(str, probes.WIND_POWERS)], wind)}
+
+{wind_chart(variants)}
+
+A dip is an episode of under {probes.DIP} steps in the second half of training:
+
+{table(["Mix", "Dips, % of episodes", "Each seed", "Most dips in a row"], dips)}"""
+
+
+def reacher(results: Results) -> str:
+    baselines = results["reacher_baselines"]
+    return f"""\
+### Reacher
+
+DDPG with batch norm. The original reaches a mean of 30 in about 500 episodes on Unity's Reacher;
+ours has 300 episodes on [our own model](environments.md#reacher) of that task, so the two are not
+like for like. Random torques score {number(baselines["random"])} on it, and zero torques
+{number(baselines["zero"])}. The same network also trains on MuJoCo's Reacher-v5, with a budget of
+200,000 steps. The networks are the original's; the specs list the settings that differ.
+
+{overview(results, "reacher", "reacher_ddpg", "reacher_v5_ddpg")}"""
+
+
+def lander(results: Results) -> str:
+    episodes = results["lunar_lander_dqn"].median("episodes")
+    return f"""\
+### Lunar lander
+
+DQN with one hidden layer of 32 units. The original, on LunarLander-v2, passes 200 near episode 3,600
+and scores 209 to 216. Ours trains on v3, for a median of {episodes:,.0f} episodes; the spec lists
+the settings that differ. The tuned spec has a larger, dueling network and 500,000 steps at most.
+
+{overview(results, "lunar_lander", "lunar_lander_dqn", "lunar_lander_dqn_tuned")}"""
+
+
+def section(results: Results) -> str:
+    parts = ["## The five reference systems"]
+    for system in (wheelly, motor, cartpole, reacher, lander):
+        try:
+            parts.append(system(results))
+        except KeyError as missing:
+            parts.append(f"### {system.__name__.title()}\n\nNot measured yet: {missing}.")
+    return "\n\n".join(parts)
