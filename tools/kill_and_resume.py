@@ -1,6 +1,6 @@
 """Kills training at random moments, resumes it, and compares the end with an undisturbed run.
 
-    python -m tools.kill_and_resume [--kills 200] [--seed 0]
+    python -m tools.kill_and_resume [--kills 200] [--steps 20000] [--seed 0]
 
 Every run is forked from this process, which has loaded the engine, so that the kills land in
 training and saving rather than in imports. It needs a POSIX system.
@@ -29,13 +29,12 @@ from rlgraph.training.files import PARTIAL
 from rlgraph.training.folder import METRICS
 from tools.small_runs import small_spec
 
-STEPS = 20_000
 KILLS_IN_A_ROW = 4  # of one run, before it may finish
 SETTINGS = {"train.checkpoint_every": 500, "evaluate.every": 2000}
 
 
-def train(algorithm: str, folder: Path) -> None:
-    rlgraph.train(small_spec(algorithm, STEPS), folder, SETTINGS, resume=True)
+def train(spec: dict, folder: Path) -> None:
+    rlgraph.train(spec, folder, SETTINGS, resume=True)
 
 
 def outcome(folder: Path) -> dict[str, object]:
@@ -48,15 +47,15 @@ def outcome(folder: Path) -> dict[str, object]:
     return {**arrays, METRICS: (folder / METRICS).read_bytes(), "the list of files": listing}
 
 
-def kill_after(seconds: float, algorithm: str, folder: Path) -> bool:
+def kill_after(seconds: float, spec: dict, folder: Path) -> bool:
     """Whether the run was still going then."""
-    process = multiprocessing.get_context("fork").Process(target=train, args=(algorithm, folder))
+    process = multiprocessing.get_context("fork").Process(target=train, args=(spec, folder))
     process.start()
     process.join(seconds)
     process.kill()
     process.join()
     if process.exitcode not in (0, -signal.SIGKILL):
-        sys.exit(f"{algorithm} did not resume")
+        sys.exit(f"{folder.name} did not resume")
     return process.exitcode != 0
 
 
@@ -66,23 +65,24 @@ def require_whole_rows(folder: Path, undisturbed: bytes) -> None:
         sys.exit(f"a kill left a torn or duplicate row in {METRICS}")
 
 
-def trial(algorithm: str, kills: int, root: Path, rng: random.Random) -> Counter[str]:
-    train(algorithm, root / f"{algorithm}-warm")
+def trial(algorithm: str, steps: int, kills: int, root: Path, rng: random.Random) -> Counter[str]:
+    spec = small_spec(algorithm, steps)
+    train(small_spec(algorithm), root / f"{algorithm}-warm")
     begun = time.perf_counter()
-    train(algorithm, root / algorithm)
+    train(spec, root / algorithm)
     duration, expected = time.perf_counter() - begun, outcome(root / algorithm)
     counts: Counter[str] = Counter()
     while counts["kills"] < kills:
         folder = root / f"{algorithm}-{counts['runs']}"
         for _ in range(min(KILLS_IN_A_ROW, kills - counts["kills"])):
             started = time.time_ns()
-            if not kill_after(rng.uniform(0, duration), algorithm, folder):
+            if not kill_after(rng.uniform(0, duration), spec, folder):
                 break
             partials = folder.glob(f"*.safetensors{PARTIAL}")
             counts["kills"] += 1
             counts["in a save"] += any(x.stat().st_mtime_ns > started for x in partials)
             require_whole_rows(folder, (root / algorithm / METRICS).read_bytes())
-        train(algorithm, folder)
+        train(spec, folder)
         found = outcome(folder)
         if wrong := sorted(k for k in expected | found if expected.get(k) != found.get(k)):
             sys.exit(f"after a kill, {algorithm} differs in {', '.join(wrong)}")
@@ -93,6 +93,7 @@ def trial(algorithm: str, kills: int, root: Path, rng: random.Random) -> Counter
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--steps", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     logging.getLogger("rlgraph").setLevel(logging.ERROR)
@@ -101,7 +102,7 @@ def main() -> None:
     # Drawing the curves would take most of each run, and so most of the kills.
     with tempfile.TemporaryDirectory() as root, mock.patch("rlgraph.training.run.save_curves"):
         for algorithm, kills in shares.items():
-            counts = trial(algorithm, kills, Path(root), rng)
+            counts = trial(algorithm, options.steps, kills, Path(root), rng)
             print(f"{algorithm}: {describe(counts)}", flush=True)
             total += counts
     print(f"all: {describe(total)}; {sum(os.times()[:4]):.0f} s of CPU")

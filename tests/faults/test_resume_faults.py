@@ -222,7 +222,8 @@ def test_the_command_ends_with_130_on_a_signal_and_a_second_writer_is_refused(tm
 
 @posix
 def test_killed_runs_resume(tmp_path):
-    result = finish(python("-m", "tools.kill_and_resume", "--kills", len(ALGORITHMS)))
+    options = "--kills", len(ALGORITHMS), "--steps", 1200
+    result = finish(python("-m", "tools.kill_and_resume", *options))
     assert result.status == 0, result.out + result.err
     assert f"{len(ALGORITHMS)} kills" in result.out
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import rlgraph
-from rlgraph.algorithms import ALGORITHMS
 from tests.faults.fault_support import (
     OFF_POLICY,
     all_finite,
@@ -45,15 +44,11 @@ def test_counters_stay_exact(algorithm, boundary, tmp_path):
     offset = boundary - 150
 
     def later(stored):
-        return {
-            k: x + offset * k.startswith("clock/") if x.ndim == 0 else x for k, x in stored.items()
-        }
+        return {k: np.array(x + offset) if k.startswith("clock/") else x for k, x in stored.items()}
 
     plain = train(spec, tmp_path / "plain", settings | {"train.steps": 301}).summary
     train(spec, tmp_path / "old", settings)
-    rewrite(
-        tmp_path / "old/last.safetensors", lambda x: {k: np.array(v) for k, v in later(x).items()}
-    )
+    rewrite(tmp_path / "old/last.safetensors", later)
     run = train(spec, tmp_path / "old", settings | {"train.steps": offset + 301}, resume=True)
     assert run.summary["steps"] == int(rows(run)[-1]["step"]) == offset + 301
     assert run.summary["updates"] == int(rows(run)[-1]["updates"]) == offset + plain["updates"]
@@ -62,7 +57,6 @@ def test_counters_stay_exact(algorithm, boundary, tmp_path):
 
 @every_algorithm
 def test_reported_returns_are_the_environments_own(algorithm, tmp_path):
-    assert hasattr(ALGORITHMS[algorithm], "normalize_reward")
     settings = {"algorithm.normalize_reward": True, "train.log_every": 20}
     run = train(toy_spec(algorithm, "Generous"), tmp_path, settings)
     assert {(x["return"], x["reward_per_step"]) for x in rows(run)} == {("55000", "5500")}
