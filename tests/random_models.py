@@ -63,7 +63,7 @@ def random_spec(rng, algorithm, widths=WIDTHS):
         mix = _pick(rng, [[], [{"epsilon_mix": 0.1}]])
         env, heads = "Acrobot-v1", {"actor": [auto, "softmax", *mix], "critic": value}
     if algorithm in ("dqn", "ddpg", "td3", "sac"):
-        settings |= replay | {"n_steps": int(_pick(rng, [1, 3]))}
+        settings |= replay | {"train_freq": 1, "n_steps": int(_pick(rng, [1, 3]))}
     elif algorithm != "td_ac":
         settings |= {"n_steps": 4} | (
             {"batch_size": 5, "n_epochs": 2} if algorithm == "ppo" else {}

@@ -17,7 +17,7 @@ class _Product:
         self.code = code
         self.out, self.a, self.b, self.bias, self.relu, self.gate = code.arguments(6)
         self.rows, self.depth, self.columns, self.a_row, self.a_step = code.arguments(5)
-        (self.scratch,) = code.arguments(1)
+        self.packed, self.live = code.arguments(2)  # scratch areas
 
     def panels(self, most: int, emit: Callable[[Value, int], None]) -> None:
         """Emit code for each panel of columns, for each width in vectors that it may have."""
@@ -36,10 +36,22 @@ class _Product:
                 cell.value = code.load(self.bias, column + v * LANES)
         return [[Cell(cell.value) for cell in first] for _ in range(height)]
 
-    def accumulate(
-        self, sums: list[list[Cell]], row: Value, k: Value, panel: Value, stride: Value
-    ) -> None:
-        across = [self.code.load(panel, k * stride + v * LANES) for v in range(len(sums[0]))]
+    def find_live(self) -> Value:
+        """List the columns of a that are not all zero, and count them. The others add nothing."""
+        code, found = self.code, Cell(self.code.integer(0))
+        with code.loop(0, self.depth, LANES) as first:
+            size = Cell(code.full(0))
+            with code.loop(0, self.rows) as row:
+                size.value = size.value + code.abs(code.load(self.a, row * self.a_row + first))
+            bits = code.nonzero_bits(size.value)
+            with code.loop(0, code.minimum(self.depth - first, LANES)) as lane:
+                code.store_integer(self.live, found.value, first + lane)
+                found.value = found.value + ((bits >> lane) & 1)
+        return found.value
+
+    def accumulate(self, sums: list[list[Cell]], row: Value, k: Value, b: Value, at: Value) -> None:
+        """Add column k of a, from `row` down, times the vectors of b from `at` on."""
+        across = [self.code.load(b, at + v * LANES) for v in range(len(sums[0]))]
         for i, cells in enumerate(sums):
             factor = self.code.load_one(self.a, (row + i) * self.a_row + k * self.a_step)
             for cell, vector in zip(cells, across, strict=True):
@@ -63,42 +75,49 @@ class _Product:
             code.store(self.out, at, cell.value, remaining if v == last else None)
 
 
-def matmul(code: Code) -> None:
-    """Tiles of the result stay in registers. With a scratch area, each panel of b is packed."""
+def matmul(code: Code, only_live: bool = False) -> None:
+    """Tiles of the result stay in registers. Given room for it, each panel of b is packed."""
     product = _Product(code)
+    count = product.find_live() if only_live else product.depth
+
+    def place(i: Value) -> Value:
+        return code.load_integer(product.live, i) if only_live else i
 
     def emit(column: Value, vectors: int) -> None:
         panel, stride = Cell(product.b + column * 4), Cell(product.columns)
-        with code.when(product.scratch > 0):
-            with code.loop(0, product.depth) as k:
+        with code.when(product.packed > 0):
+            with code.loop(0, count) as i:
                 for v in range(vectors):
-                    vector = code.load(panel.value, k * product.columns + v * LANES)
-                    code.store(product.scratch, (k * vectors + v) * LANES, vector)
-            panel.value, stride.value = product.scratch, code.integer(vectors * LANES)
+                    vector = code.load(panel.value, place(i) * product.columns + v * LANES)
+                    code.store(product.packed, (i * vectors + v) * LANES, vector)
+            panel.value, stride.value = product.packed, code.integer(vectors * LANES)
         done = Cell(code.integer(0))
         for height in TILE_ROWS:
             with code.loop(done.value, product.rows - (height - 1), height) as row:
                 sums = product.begin(height, column, vectors)
-                with code.loop(0, product.depth) as k:
-                    product.accumulate(sums, row, k, panel.value, stride.value)
+                with code.loop(0, count) as i:
+                    product.accumulate(sums, row, place(i), panel.value, i * stride.value)
                 product.finish(sums, row, column)
                 done.value = row + height
 
     product.panels(TILE_VECTORS, emit)
 
 
+def matmul_live(code: Code) -> None:
+    """Always packed. In a wide ReLU layer, nearly half the units may be off for a whole batch."""
+    matmul(code, only_live=True)
+
+
 def matmul_row(code: Code) -> None:
     """One row times a matrix, reading only the matrix's rows that meet a non-zero value."""
-    product, found, zero = _Product(code), Cell(code.integer(0)), code.integer(0)
-    with code.loop(0, product.depth) as k:
-        code.store_integer(product.scratch, found.value, k)
-        found.value = found.value + code.is_nonzero(code.load_one(product.a, k))
+    product, zero = _Product(code), code.integer(0)
+    count = product.find_live()
 
     def emit(column: Value, vectors: int) -> None:
         sums = product.begin(1, column, vectors)
-        with code.loop(0, found.value) as i:
-            k = code.load_integer(product.scratch, i)
-            product.accumulate(sums, zero, k, product.b + column * 4, product.columns)
+        with code.loop(0, count) as i:
+            k = code.load_integer(product.live, i)
+            product.accumulate(sums, zero, k, product.b, k * product.columns + column)
         product.finish(sums, zero, column)
 
     product.panels(ROW_VECTORS, emit)

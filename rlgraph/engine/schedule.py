@@ -5,10 +5,9 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from rlgraph.engine.products import uses_dots
 from rlgraph.graph.ops import OPS
 from rlgraph.graph.tensor import F32, Program, Repeat, Tensor, Variable
-
-NARROW = 4  # columns
 
 
 @dataclass(eq=False)
@@ -52,11 +51,6 @@ def _fuse(steps: list[Step]) -> list[Step]:
     return fused
 
 
-def is_narrow(rows: int, depth: int, columns: int) -> bool:
-    """Whether a product has too few columns to fill a vector, and is better done as dots."""
-    return columns <= NARROW and depth >= 16
-
-
 def _absorb(product: Step, step: Step) -> bool:
     (rows, columns), attrs = product.out.shape, product.attrs
     if attrs["flip_a"] or attrs.keys() & {"relu", "gate"}:
@@ -66,7 +60,7 @@ def _absorb(product: Step, step: Step) -> bool:
             return False
         attrs["bias"] = step.inputs[1]
         return True
-    if is_narrow(rows, product.inputs[0].shape[1], columns) or (attrs["flip_b"] and rows == 1):
+    if uses_dots(rows, product.inputs[0].shape[1], columns, attrs["flip_b"]):
         return False
     if step.op == "relu" or (step.op == "gate" and step.inputs[1].shape == product.out.shape):
         attrs[step.op] = step.inputs[-1]

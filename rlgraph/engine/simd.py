@@ -174,11 +174,11 @@ class Code:
         order = ir.Constant(ir.VectorType(I32, self.lanes), list(range(self.lanes)))
         return Value(self.builder, order) < self._splat(self.builder.trunc(count.raw, I32))
 
-    def is_nonzero(self, value: Value) -> Value:
-        """1 or 0 for the first lane; NaN counts as not zero."""
-        number = self.builder.extract_element(value.raw, I32(0))
-        differs = self.builder.fcmp_unordered("!=", number, number.type(0.0))
-        return Value(self.builder, self.builder.zext(differs, I64))
+    def nonzero_bits(self, value: Value) -> Value:
+        """An integer with a bit set for each lane that is not zero; NaN is not."""
+        differs = self.builder.fcmp_unordered("!=", value.raw, self.full(0).raw)
+        bits = self.builder.bitcast(differs, ir.IntType(self.lanes))
+        return Value(self.builder, self.builder.zext(bits, I64))
 
     # Maths. NaN passes through every function, so that divergence shows.
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
+from rlgraph.engine.interpreter import OPCODES
 from rlgraph.engine.machine import Machine
 from rlgraph.graph import formulas
 from rlgraph.graph import functions as fn
@@ -38,7 +39,7 @@ def record(build):
 
 def agree(build, atol=2e-5):
     programs = record(build)
-    machine, oracle = Machine(programs), Oracle(programs)
+    machine, oracle = Machine(programs, profile=True), Oracle(programs)
     for _ in range(2):  # The second run meets whatever the first left in the buffers.
         assert machine.run("p") == oracle.run("p")
         for name, expected in oracle.arrays.items():
@@ -102,6 +103,18 @@ def test_matrix_products(rows, depth, columns, flips, bias, then):
         return apply(then, y, *[noise("sign", rows, columns)] * (then == "gate")) if then else y
 
     agree(build, atol=1e-4)
+
+
+@pytest.mark.parametrize("flip_b", [False, True])
+@pytest.mark.parametrize("off", [0.0, 0.5, 1.0])
+def test_wide_products_skip_units_that_are_off(flip_b, off):
+    bias = Variable("off", (170,), initial=lambda rng: -100.0 * (rng.random(170) < off))
+
+    def build():
+        b = noise("b", *(170, 131)[:: -1 if flip_b else 1])
+        return apply("matmul", fn.relu(noise("a", 45, 170) + bias), b, flip_a=False, flip_b=flip_b)
+
+    assert agree(build, atol=1e-4).ticks["p"][OPCODES["matmul_live"]] > 0
 
 
 @examples(60)

@@ -1,0 +1,98 @@
+"""Chooses the kernels for a matrix product from its sizes."""
+
+from dataclasses import dataclass, replace
+
+from rlgraph.engine.assembler import SHARED_PASS, Assembler
+from rlgraph.engine.matrix import TILE_VECTORS
+from rlgraph.engine.memory import whole_lines
+from rlgraph.engine.simd import LANES
+
+NARROW = 4  # columns, too few to fill a vector
+PACKED = 1 << 14  # elements from which b is packed, panel by panel
+SHARED = 1 << 20  # multiply-adds from which a product is worth sharing between threads
+
+
+def uses_dots(rows: int, depth: int, columns: int, flip_b: bool) -> bool:
+    """Such a product can take in a bias, but no ReLU or gate."""
+    return (columns <= NARROW and depth >= 16) or (flip_b and rows == 1)
+
+
+@dataclass(frozen=True)
+class Product:
+    """out = gate(relu(a·b + bias)), by addresses. A flipped matrix is stored transposed."""
+
+    out: int
+    a: int
+    b: int
+    rows: int
+    depth: int
+    columns: int
+    flip_a: bool = False
+    flip_b: bool = False
+    bias: int = 0
+    relu: bool = False
+    gate: int = 0
+    rectified: bool = False  # whether a came through a ReLU, and may have columns of zeros
+
+
+def emit_product(code: Assembler, p: Product) -> None:
+    dots = uses_dots(p.rows, p.depth, p.columns, p.flip_b)
+    if dots and p.flip_a:  # aᵀb is (bᵀa)ᵀ, whose rows are long.
+        with code.scratch(4 * p.rows * p.columns) as turned:
+            _tiles(code, Product(turned, p.b, p.a, p.columns, p.depth, p.rows, flip_a=True))
+            _transpose(code, p.out, turned, p.columns, p.rows)
+    elif p.flip_b != dots and min(p.depth, p.columns) > 1:
+        # Dots want b's columns contiguous, and tiles want its rows.
+        with code.scratch(4 * p.depth * p.columns) as turned:
+            _transpose(code, turned, p.b, *(p.depth, p.columns)[:: -1 if p.flip_b else 1])
+            (_dots if dots else _tiles)(code, replace(p, b=turned))
+    else:
+        (_dots if dots else _tiles)(code, p)
+
+
+def _dots(code: Assembler, p: Product) -> None:
+    if p.columns <= NARROW:
+        code.emit("matmul_dots", p.out, p.b, p.a, p.bias, p.columns, p.depth, p.rows, 1, p.columns)
+    else:
+        code.emit("matmul_dots", p.out, p.a, p.b, 0, 1, p.depth, p.columns, 0, 1)
+
+
+def _tiles(code: Assembler, p: Product) -> None:
+    kernel, panel, live = "matmul", 0, 0
+    if p.rows >= 32 and p.depth * p.columns >= PACKED:
+        panel = whole_lines(4 * p.depth * TILE_VECTORS * LANES)
+        if p.rectified and not p.flip_a:
+            kernel, live = "matmul_live", whole_lines(8 * p.depth)
+    elif p.rows == 1 and p.depth >= 32 and not p.flip_a:
+        kernel, live = "matmul_row", whole_lines(8 * p.depth)
+    a_row, a_step = (1, p.rows) if p.flip_a else (p.depth, 1)
+
+    with code.scratch(code.threads * (panel + live)) as scratch:
+
+        def args(thread: int, start: int, size: int) -> list[int]:
+            skipped, own = 4 * start * p.columns, scratch + thread * (panel + live)
+            arrays = [p.out + skipped, p.a + 4 * start * a_row, p.b]
+            fused = [p.bias, p.relu, p.gate and p.gate + skipped]
+            sizes = [size, p.depth, p.columns, a_row, a_step]
+            return [*arrays, *fused, *sizes, panel and own, own + panel]
+
+        shared = p.rows * p.depth * p.columns >= SHARED
+        code.emit_shared(kernel, p.rows, 2 if shared else p.rows, args)
+
+
+def _transpose(code: Assembler, out: int, x: int, rows: int, columns: int) -> None:
+    def args(thread: int, start: int, size: int) -> list[int]:
+        return [out + 4 * start * rows, x + 4 * start, rows, size, columns]
+
+    # With few rows or columns, moving numbers one by one beats turning mostly empty blocks.
+    if rows == 1:
+        code.emit("copy", out, x, 1, columns, 0, 0)
+    elif rows <= min(NARROW, columns):
+        for row in range(rows):
+            code.emit("copy", out + 4 * row, x + 4 * row * columns, columns, 1, rows, 1)
+    elif columns <= NARROW:
+        for column in range(columns):
+            code.emit("copy", out + 4 * column * rows, x + 4 * column, rows, 1, 1, columns)
+    else:
+        grain = LANES if rows * columns >= SHARED_PASS else columns
+        code.emit_shared("transpose", columns, grain, args)
