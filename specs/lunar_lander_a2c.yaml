@@ -14,4 +14,4 @@ algorithm:
   ent_coef: 1e-5
   normalize_reward: true
 train: {steps: 200_000}
-evaluate: {every: 20_000, episodes: 10, stop_at: 200}
+evaluate: {every: 5000, episodes: 10, stop_at: 210}

@@ -15,4 +15,4 @@ algorithm:
   log_std_init: -0.3
   normalize_reward: true
 train: {steps: 1_000_000}
-evaluate: {every: 50_000, episodes: 20, stop_at: 278}
+evaluate: {every: 40_000, episodes: 20, stop_at: 276}

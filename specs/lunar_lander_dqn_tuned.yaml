@@ -1,11 +1,15 @@
 # Lunar lander by double, dueling DQN with three-step returns (needs the box2d extra).
+#
+# The task of lunar_lander_dqn.yaml, with a network and settings of our own.
 env: {id: LunarLander-v3, copies: 1}
+preprocess:
+  scaled: {input: obs, layers: [normalize]}
 network:
-  q: {input: obs, layers: [{dense: 128}, relu, {dense: 128}, relu, {dense: 5}, dueling]}
+  q: {input: scaled, layers: [{dense: 128}, relu, {dense: 128}, relu, {dense: 5}, dueling]}
 algorithm:
   type: dqn
   optimizer: adam
-  learning_rate: {from: 1e-3, to: 1e-4, over: 200_000}
+  learning_rate: {from: 1e-3, to: 1e-4, over: 300_000}
   gamma: 0.995
   double: true
   loss: mse
@@ -20,4 +24,4 @@ algorithm:
   epsilon: {from: 1, to: 0.02, over: 40_000}
   max_grad_norm: 10
 train: {steps: 500_000}
-evaluate: {every: 20_000, episodes: 20, stop_at: 275}
+evaluate: {every: 40_000, episodes: 20, stop_at: 270}
