@@ -1,4 +1,11 @@
 # The Wheelly robot learns to explore with its sonar: online TD(λ) on a residual network.
+#
+# After the agent of Marco Marini's Wheelly (github.com/m-marini/wheellyj), with its preprocessors,
+# layers and plain steps. What differs, because each learned much better on our model of the robot:
+# - It is discounted. The original's form is `average_reward_rate: 5e-3`, in place of `gamma`.
+# - It has no dropout. The original drops 0.2 of the first layer's inputs and 0.5 in the branches.
+# - The heads start small and entropy has a weight, which keeps tanh from saturating.
+# - The rates and the traces' decay (0.5 there) are ours.
 env:
   id: rlgraph/Wheelly-v0
   kwargs: {objective: find_label}  # or halt
@@ -15,14 +22,9 @@ network:
   layer0:
     concat: [canMoveFeatures, stateFeatures, hinderedDistances, labeledDistances]
     layers:
-      - dense: {units: 144, dropout: 0.2, init: glorot, max_abs_weight: 100}
+      - &dense {dense: {units: 144, init: glorot, max_abs_weight: 100}}
       - relu
-  hidden0:
-    input: layer0
-    layers: &branch
-      - &dense {dense: {units: 144, dropout: 0.5, init: glorot, max_abs_weight: 100}}
-      - relu
-      - *dense
+  hidden0: {input: layer0, layers: &branch [*dense, relu, *dense]}
   resnet0: {sum: [layer0, hidden0], layers: [relu]}
   hidden1: {input: resnet0, layers: *branch}
   resnet1: {sum: [resnet0, hidden1], layers: [relu]}
@@ -31,7 +33,7 @@ network:
   move:
     input: resnet2
     layers:
-      - &head {dense: {units: auto, init: glorot, max_abs_weight: 100}}
+      - &head {dense: {units: auto, init: {glorot: 0.1}, max_abs_weight: 100}}
       - tanh
       - softmax: 0.29
   sensorAction: {input: resnet2, layers: [*head, tanh, {softmax: 0.434}]}
@@ -39,9 +41,12 @@ network:
 algorithm:
   type: td_ac
   optimizer: sgd
-  learning_rate: 1e-4
-  average_reward_rate: 5e-3
-  trace_decay: 0.5
-  ent_coef: 0
-train: {steps: 200_000, log_info: [blocked, label]}
-evaluate: {every: 25_000, episodes: 5, sample: true, metric: reward_per_step}
+  learning_rate: {from: 1e-4, to: 2e-5, over: 600_000}
+  gamma: 0.9
+  trace_decay: 0.8
+  actor_weights: {move: 3, sensorAction: 3}
+  ent_coef: 0.03
+  normalize_reward: false
+train: {steps: 700_000, log_info: [blocked, label]}
+# Scored only at the end: the reward levels off early, but collisions keep falling.
+evaluate: {every: 700_000, episodes: 10, sample: true, metric: reward_per_step}
