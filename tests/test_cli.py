@@ -4,6 +4,7 @@ import io
 import json
 import re
 import sys
+from importlib import metadata
 from unittest import mock
 
 import gymnasium
@@ -43,8 +44,9 @@ def test_each_run_gets_a_new_folder(spec, tmp_path):
     ("line", "status", "message"),
     [
         ("train missing.yaml", 2, "missing.yaml: cannot read"),
-        ("train .", 2, "cannot read"),
-        ("train a.yaml --resume", 2, "--out"),
+        ("train .", 2, "give a spec, such as a.yaml"),
+        ("train specs/cartpole_dqn.yaml", 2, "rlgraph new cartpole_dqn copies"),
+        ("train a.yaml --resume", 2, "--resume needs --out"),
         ("train a.yaml --out r --resume --overwrite", 2, "--overwrite"),
         ("train a.yaml --out a.yaml", 2, "cannot write to a.yaml"),
         ("train a.yaml --set gamma", 2, "a.b=VALUE"),
@@ -54,7 +56,7 @@ def test_each_run_gets_a_new_folder(spec, tmp_path):
         ("train a.yaml --seed -1", 2, "--seed"),
         ("train a.yaml --out r --set algorithm.learning_rate=1e30", 1, "diverged"),
         ("eval nowhere", 2, "nowhere is no checkpoint"),
-        ("eval a.yaml", 2, "not an rlgraph checkpoint"),
+        ("eval a.yaml", 2, "a.yaml is a spec; give the run folder"),
         ("check a.yaml missing.yaml", 2, "missing.yaml"),
         ("new cartpole_dq", 2, "did you mean 'cartpole_dqn'"),
     ],
@@ -64,6 +66,33 @@ def test_exit_statuses(line, status, message, tmp_path):
     assert result.status == status
     assert message in re.sub(r"\x1b\[[\d;]*m", "", result.err)
     assert not (tmp_path / "runs").exists()
+
+
+def test_the_version_is_printed():
+    result = command("--version")
+    assert (result.status, result.out) == (0, f"rlgraph {metadata.version('rlgraph-agents')}\n")
+
+
+def test_a_folder_of_runs_is_answered_with_one_of_them(spec):
+    command("train", spec, "--out", "many/one")
+    assert "such as many/one" in command("eval", "many").err
+
+
+@pytest.mark.parametrize(
+    ("settings", "limit"),
+    [([], "its budget"), (["--set", "evaluate.stop_at=-1e9"], "evaluate.stop_at")],
+)
+def test_resuming_a_finished_run_says_what_ended_it(spec, settings, limit):
+    line = ("train", spec, "--out", "run", "--resume", *settings)
+    assert "already" not in command(*line).err
+    assert f"reached {limit} already" in command(*line).err
+
+
+def test_eval_warns_that_a_policy_keeps_its_action_bounds(spec):
+    command("train", spec, "--out", "run", "--set", "env=rlgraph/DCMotor-v0")
+    line = ("eval", "run", "--episodes", 1, "--set")
+    assert "still acts in Box(-50" in command(*line, "env.kwargs.action_range=3").err
+    assert not command(*line, "env.kwargs.target=3").err
 
 
 def test_eval_scores_the_policy_on_gymnasiums_own_class(spec):

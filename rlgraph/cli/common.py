@@ -9,12 +9,28 @@ import typer
 from rlgraph.errors import UsageError
 
 app = typer.Typer(
-    help="Train reinforcement-learning agents from one YAML file.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        print(f"rlgraph {metadata.version('rlgraph-agents')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Train reinforcement-learning agents from one YAML file."""
 
 
 class Which(StrEnum):

@@ -75,7 +75,16 @@ def _callable(reference: str) -> Callable[..., Any] | None:
         module = importlib.import_module(location)
         if not name.isidentifier():  # Gymnasium's own `module:Name-v0`.
             return None
+    if not hasattr(module, name):
+        own = [k for k, x in vars(module).items() if callable(x) and not k.startswith("_")]
+        raise UsageError(f"{location} has no {name!r}; {suggest(name, own)}")
     return getattr(module, name)
+
+
+def _unknown_id(name: str) -> UsageError:
+    if name.endswith(".py"):
+        return UsageError(f"name the class or function that makes it too, as in {name}:make")
+    return UsageError(f"no environment {name!r}; {suggest(name, gymnasium.registry)}")
 
 
 def _gymnasium_wrapper(name: str) -> Callable[..., Any]:
@@ -153,7 +162,10 @@ class Environment:
     def _bare(self, kwargs: dict[str, Any]) -> gymnasium.Env:
         if create := _callable(self.settings["id"]):
             return _checked(create(**kwargs))
-        return gymnasium.make(self.settings["id"], disable_env_checker=True, **kwargs)
+        try:
+            return gymnasium.make(self.settings["id"], disable_env_checker=True, **kwargs)
+        except gymnasium.error.NameNotFound as error:
+            raise _unknown_id(self.settings["id"]) from error
 
     def _limited(self, env: gymnasium.Env) -> gymnasium.Env:
         """The spec's time limit replaces any that the environment has."""

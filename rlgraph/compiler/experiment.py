@@ -18,6 +18,7 @@ from rlgraph.compiler.environment import (
     time_limit_of,
 )
 from rlgraph.errors import UsageError
+from rlgraph.examples import examples
 from rlgraph.model.model import Model, reads
 from rlgraph.model.task import Task
 from rlgraph.spaces import Layout
@@ -64,7 +65,7 @@ def compile_spec(
 ) -> Experiment:
     """From a file or a dict. With an `interface`, no environment is made and no code imported."""
     if isinstance(source, str | os.PathLike):
-        root, folder = document.read(Path(source)), Path(source).parent
+        root, folder = _read(Path(source)), Path(source).parent
     else:
         root = source if isinstance(source, Item) else document.wrap(dict(source), "spec")
         folder = Path()
@@ -97,6 +98,14 @@ def compile_spec(
         _settle_algorithm(spec, root, algorithm, model, faults)
     faults.check()
     return Experiment(spec, interface, task, model, algorithm, faults)
+
+
+def _read(path: Path) -> Item:
+    if os.path.isdir(path) and (inner := min(path.glob("*.yaml"), default=None)):
+        raise UsageError(f"{path}: cannot read a folder; give a spec, such as {inner}")
+    if not os.path.exists(path) and path.stem in examples():
+        raise UsageError(f"{path}: no such file; rlgraph new {path.stem} copies that spec here")
+    return document.read(path)
 
 
 def _written_network(root: Item) -> Item:

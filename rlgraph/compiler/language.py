@@ -37,6 +37,8 @@ class Block(Record):
     def __init__(self, stage: str) -> None:
         self.sources, layers = STAGES[stage]
         self.layer = Choice(f"{stage} layer", layers)
+        for other, (_, its_layers) in STAGES.items():
+            self.layer.hints |= dict.fromkeys(its_layers, f"it belongs in a block under {other}")
         names = ListOf(NAME, "a list of names")
         keys = {
             name: Key(NAME if name == "input" else names, function.__doc__ or "", None)
@@ -46,6 +48,9 @@ class Block(Record):
         super().__init__({**keys, "layers": Key(steps, "The layers, in order.", [])})
 
     def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
+        source = item.value.get("input") if isinstance(item.value, dict) else None
+        if source and isinstance(source.value, list):
+            return faults.add((*path, "input"), "it takes one name; concat joins a list of them")
         before = len(faults.found)
         block = {k: v for k, v in super().resolve(item, path, faults).items() if v is not None}
         if len(faults.found) == before and len(block) != 2:
@@ -85,6 +90,14 @@ class Network(Either):
         has_block = any(block.keys() & NETWORK_BLOCK.keys.keys() for block in blocks)
         short = not item.value or item.value.keys() & SHORTHAND.keys.keys() or not blocks
         return SHORTHAND if short and not has_block else BLOCKS
+
+    def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
+        if self.pick(item) is BLOCKS:
+            for name in SHORTHAND.keys:
+                if name in item.value and not isinstance(item.value[name].value, dict):
+                    problem = "it is for the short form, but this network is written as blocks"
+                    return faults.add((*path, name), f"{problem}; change their layers instead")
+        return super().resolve(item, path, faults)
 
 
 NETWORK = Network(BLOCKS, SHORTHAND)
@@ -181,6 +194,26 @@ SPEC = Record(
         "evaluate": Key(Either(EVALUATE, BOOLEAN), "Scoring while it trains; false is off.", {}),
     }
 )
+
+
+def _section_hints() -> dict[str, str]:
+    """Where a key goes that is indented too little, or given to --set without its section."""
+    sections = {
+        "env": [*ENV.keys],
+        "network": [*SHORTHAND.keys],
+        "algorithm": ["type", *(key for x in ALGORITHM.records.values() for key in x.keys)],
+        "train": [*TRAIN.keys],
+        "evaluate": [*EVALUATE.keys],
+    }
+    homes = {
+        key: " or ".join(f"{name}.{key}" for name in sections if key in sections[name])
+        for keys in sections.values()
+        for key in keys
+    }
+    return {key: f"did you mean {home}?" for key, home in homes.items()}
+
+
+SPEC.hints = _section_hints()
 
 
 def schema() -> dict[str, Any]:

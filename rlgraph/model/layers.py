@@ -154,7 +154,7 @@ def linear(
     w: Annotated[Any, Key(kinds.NUMBERS, "The factor.")] = 1.0,
     b: Annotated[Any, Key(kinds.NUMBERS, "The offset.")] = 0.0,
 ) -> Signal:
-    """A fixed w·x + b."""
+    """A fixed w·x + b, which learns nothing. PyTorch's `Linear` is `dense`."""
     return affine(x, x.spread(w, "w"), x.spread(b, "b"))
 
 

@@ -188,7 +188,8 @@ class _Builder:
                 return [x for x in graphlib.TopologicalSorter(sound).static_order() if x in sound]
             except graphlib.CycleError as error:
                 cycle = error.args[1]
-                key = f"; the observation's key is obs.{cycle[0]}" * (cycle[0] in self.signals)
+                full = f"obs.{cycle[0]}"
+                key = f"; the observation's key is {full}" * (full in self.signals)
                 self.fault(cycle[0], f"a cycle: {' → '.join(cycle)}; remove one input{key}")
                 self.broken.update(cycle)
 

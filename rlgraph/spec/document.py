@@ -138,6 +138,11 @@ def _describe(error: Any, builder: _Builder) -> str:
     problem = error.problem
     if "'\\t'" in problem:
         problem = "found a tab; YAML is indented and spaced with spaces, so replace it"
+    elif problem == "mapping values are not allowed here":
+        problem = (
+            "a key stands within a value; line it up with its neighbours, or if it is a setting of "
+            "the line above, move that line's value to a key of its own, such as type: or id:"
+        )
     elif error.context:
         line = f" (line {error.context_mark.line + 1})" if error.context_mark else ""
         problem = f"{error.context}{line}: {problem}"

@@ -178,6 +178,7 @@ class Record(Kind):
     def __init__(self, keys: Mapping[str, Key], main: str | None = None) -> None:
         self.keys, self.main = dict(keys), main
         self.expects = f"{{{', '.join(keys)}}}" if keys else "no settings"
+        self.hints: dict[str, str] = {}  # for unknown keys that are more than a misspelling
 
     def schema(self) -> dict[str, Any]:
         long_form: dict[str, Any] = {
@@ -217,7 +218,8 @@ class Record(Kind):
         given = {name for name, x in item.value.items() if x.value is not None}
         for name, x in item.value.items():
             if name not in self.keys:
-                faults.add((*path, name), f"unknown key; {suggest(name, self.keys)}", x.where)
+                remedy = self.hints.get(name) or suggest(name, self.keys)
+                faults.add((*path, name), f"unknown key; {remedy}", x.where)
             elif name in given and self.keys[name].excludes in given:
                 problem = f"it replaces {self.keys[name].excludes}; give only one of the two"
                 faults.add((*path, name), problem, x.where)
@@ -258,6 +260,7 @@ class Choice(Kind):
         self.noun, self.definitions = noun, definitions
         self.expects = f"{' or '.join(definitions)}, alone or as {{name: settings}}"
         self.records = {name: self.record(keys_of(x)) for name, x in definitions.items()}
+        self.hints: dict[str, str] = {}  # for unknown names that are more than a misspelling
 
     def record(self, keys: dict[str, Key]) -> Record:
         return Record(keys, next(iter(keys), None))
@@ -286,8 +289,8 @@ class Choice(Kind):
             return self.refuse(item, path, faults)
         name, settings = parts[0].lower(), parts[1]
         if name not in self.records:
-            problem = f"unknown {self.noun} {parts[0]!r}; {suggest(name, self.records)}"
-            return faults.add(path, problem, item.where)
+            remedy = self.hints.get(name) or suggest(name, self.records)
+            return faults.add(path, f"unknown {self.noun} {parts[0]!r}; {remedy}", item.where)
         return self.join(name, settings, path, faults)
 
     def misshapen(self, keys: list[str]) -> str:
@@ -318,6 +321,10 @@ class Typed(Choice):
     def __init__(self, noun: str, definitions: Mapping[str, Any], default: str = "") -> None:
         super().__init__(noun, definitions)
         self.default = default
+        for key in {key for record in self.records.values() for key in record.keys}:
+            takers = ", ".join(name for name, record in self.records.items() if key in record.keys)
+            for record in self.records.values():
+                record.hints[key] = f"it is only for type {takers}"
         self.expects = f"{' or '.join(definitions)}, alone or as {{type: name, key: value}}"
 
     def record(self, keys: dict[str, Key]) -> Record:

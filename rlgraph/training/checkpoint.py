@@ -77,11 +77,16 @@ class Checkpoint:
             raise UsageError(f"the checkpoint is best or last, not {which!r}")
         path = Path(run)
         if os.path.isfile(path):
+            if path.suffix in (".yaml", ".yml"):
+                raise UsageError(f"{path} is a spec; give the run folder that rlgraph train wrote")
             return cls.open(path)
         if which == "best" and os.path.exists(path / BEST):
             return cls.open(path / BEST)
         if not os.path.exists(path / LAST):
-            raise UsageError(f"{path} is no checkpoint, and no run folder with {LAST} in it")
+            problem = f"{path} is no checkpoint, and no run folder with {LAST} in it"
+            inner = max(path.glob(f"*/{LAST}"), default=None) if os.path.isdir(path) else None
+            hint = f"; give one of its runs, such as {inner.parent}" if inner else ""
+            raise UsageError(problem + hint)
         return cls.open(path / LAST)
 
     def arrays(self, prefixes: tuple[str, ...] = ("",)) -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """Scores a policy over whole episodes."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
@@ -16,6 +17,8 @@ from rlgraph.errors import RunError, UsageError
 from rlgraph.model.node import POLICY_PREFIXES
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.drivers import open_driver
+
+log = logging.getLogger("rlgraph")
 
 SLICE = 0.1  # seconds between looks at Ctrl-C and progress
 SCORING_KEYS = ("evaluate.max_steps", "evaluate.metric", "evaluate.sample")
@@ -110,6 +113,8 @@ def in_setting(checkpoint: Checkpoint, overrides: Mapping[str, Any] | None) -> E
         spaces = f"{trained.interface.observation_space} and {trained.interface.action_space}"
         raise UsageError(f"this environment's spaces do not fit the policy, which needs {spaces}")
     # The policy keeps the ranges that it was trained with, whatever the new spaces say.
+    if (actions := trained.interface.action_space) != experiment.interface.action_space:
+        log.warning(f"The action space has changed, but the policy still acts in {actions}.")
     limit = experiment.interface.time_limit
     return compile_spec(experiment.spec, interface=replace(trained.interface, time_limit=limit))
 

@@ -65,8 +65,10 @@ def train(
     a checkpoint that `resume` continues from, and raises KeyboardInterrupt.
     """
     begun = time.perf_counter()
-    if resume and (overwrite or out is None):
-        raise UsageError("--resume continues the run in --out, and cannot go with --overwrite")
+    if resume and overwrite:
+        raise UsageError("--resume continues a run and --overwrite replaces it; give only one")
+    if resume and out is None:
+        raise UsageError("--resume needs --out, the folder of the run to continue")
     experiment = compile_spec(spec, overrides)
     if out is not None:
         _protect_spec(spec, Path(out))
@@ -88,12 +90,16 @@ def train(
         with _stopping_on_signals(trainer):
             _prepare(folder, trainer, fresh)
             _announce(folder, trainer)
+            first_step = trainer.now()["steps"]
             try:
                 trainer.run(folder, progress or (lambda _: None))
             except Stopped:
                 step, again = trainer.now()["steps"], shlex.quote(str(folder))
                 log.warning(f"Stopped at step {step:,}. To go on, add: --out {again} --resume")
                 raise KeyboardInterrupt from None
+        if trainer.now()["steps"] == first_step:
+            limit = "evaluate.stop_at" if trainer.solved() else "its budget"
+            log.warning(f"The run had reached {limit} already; raise that to train on.")
         _warn_of_gaps(trainer)
         summary = _summary(trainer, time.perf_counter() - begun, profile)
         write_text(folder / names.SUMMARY, json.dumps(summary, indent=2) + "\n")

@@ -32,7 +32,8 @@ def filming(episode: Episode) -> Iterator[tuple[Iterator[np.ndarray], float]]:
     try:
         env = episode.experiment.environment.make(render_mode="rgb_array")
     except UsageError as error:
-        raise UsageError(f'the environment must take render_mode="rgb_array": {error}') from None
+        problem = f'the environment must take render_mode="rgb_array": {error}'
+        raise UsageError(f"{problem}\nrlgraph plot shows an episode without that.") from None
     with closing(env):
         fps = env.metadata.get("render_fps") or DEFAULT_FPS
         yield (_frame(env) for _ in episode.steps(env)), fps

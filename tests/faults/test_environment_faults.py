@@ -197,3 +197,17 @@ def test_one_environment_cannot_serve_both_training_and_evaluation(tmp_path):
     spec = toy_spec("a2c") | {"env": {"id": f"{TOYS}:always_the_same", "copies": 1}}
     with pytest.raises(rlgraph.UsageError, match=r"env\.id: it gave the same environment twice"):
         train(spec, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("method", "result", "wanted"),
+    [
+        ("reset", np.zeros(2), "reset must return (observation, info)"),
+        ("step", (np.zeros(2), 0, False, {}), "step must return (observation, reward, terminated"),
+    ],
+)
+def test_the_results_of_the_old_gym_are_explained(method, result, wanted, tmp_path, monkeypatch):
+    monkeypatch.setattr(toy_envs.Toy, method, lambda *_, **__: result)
+    with pytest.raises(rlgraph.RunError) as failure:
+        train(toy_spec("ppo"), tmp_path)
+    assert wanted in str(failure.value)

@@ -143,7 +143,18 @@ def test_an_algorithm_may_be_in_capitals(algorithm):
         ("{dense: 1}", "{dense: 1, relu: }", r"a.yaml:7: .*one name, not dense and relu"),
         ("train:", "env: a\ntrain:", r"a.yaml:8: env: written twice, also at a.yaml:1"),
         ("gamma", "gama", r"a.yaml:4: algorithm.gama: .*did you mean 'gamma'"),
-        ("gamma", "tau", r"a.yaml:4: algorithm.tau: unknown key; choose from"),
+        ("gamma", "lr", r"a.yaml:4: algorithm.lr: unknown key; choose from"),
+        ("gamma", "tau", r"a.yaml:4: algorithm.tau: .*only for type dqn, ddpg, td3, sac"),
+        ("  gamma", "gamma", r"a.yaml:4: gamma: .*did you mean algorithm.gamma\?"),
+        ("train:", "episodes: 5\ntrain:", r"did you mean train.episodes or evaluate.episodes"),
+        ("algorithm:\n  type: a2c", "algorithm: a2c", r"a.yaml:3: .*key of its own, such as type"),
+        ("relu", "normalize", r"a.yaml:6: .*'normalize'; it belongs in a block under preprocess"),
+        ("critic: {input: obs", "critic: {input: [obs, obs]", r"a.yaml:7: .*concat joins"),
+        ("train:", "  hidden: [8]\ntrain:", r"a.yaml:8: network.hidden: it is for the short form"),
+        ("CartPole-v1", "DCMotor-v0", r"a.yaml:1: env.id: .*did you mean 'rlgraph/DCMotor-v0'"),
+        ("CartPole-v1", "cartpole", r"a.yaml:1: env.id: .*did you mean 'CartPole-v1'"),
+        ("CartPole-v1", "mine.py", r"a.yaml:1: env.id: .*as in mine.py:make"),
+        ("CartPole-v1", "tests.fixtures.toy_envs:toy", r"has no 'toy'; did you mean 'Toy'"),
         ("gamma", "log_std_init", r"a.yaml:4: algorithm.log_std_init: it has no effect"),
         ("  type: a2c\n", "", r"a.yaml:2: algorithm: its type is missing"),
         ("CartPole-v1", "CartPol-v1", r"a.yaml:1: env.id: .*CartPole"),
@@ -168,6 +179,12 @@ def test_an_algorithm_may_be_in_capitals(algorithm):
 )
 def test_a_fault_is_refused_with_its_place_and_remedy(old, new, message, refused):
     assert re.search(message, refused(CLEAN.replace(old, new)))
+
+
+def test_a_block_named_obs_is_not_sent_to_a_key_that_does_not_exist(refused):
+    message = refused(CLEAN + "preprocess: {obs: {input: obs, layers: [normalize]}}")
+    assert "rename the block" in message
+    assert "obs.obs" not in message
 
 
 def test_all_faults_are_listed_at_once(refused):

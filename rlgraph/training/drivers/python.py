@@ -32,19 +32,25 @@ class FlatEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
         try:
-            observation, info = self.env.reset(seed=seed)
+            result = self.env.reset(seed=seed)
         except Exception as error:
             raise _raised(error, "reset") from error
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise EnvironmentFault("reset must return (observation, info), as in Gymnasium")
+        observation, info = result
         return self._observe(observation, info, terminal=False), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
         try:
-            observation, reward, terminated, truncated, info = self.env.step(
-                self.task.actions.read(action)
-            )
-            terminated, truncated = bool(terminated), bool(truncated)
+            result = self.env.step(self.task.actions.read(action))
         except Exception as error:
             raise _raised(error, "step") from error
+        try:
+            observation, reward, terminated, truncated, info = result
+            terminated, truncated = bool(terminated), bool(truncated)
+        except (TypeError, ValueError) as error:
+            wanted = "(observation, reward, terminated, truncated, info), as in Gymnasium"
+            raise EnvironmentFault(f"step must return {wanted}: {error}") from None
         try:
             number = float(reward.item() if isinstance(reward, np.ndarray) else reward)
         except (TypeError, ValueError):
