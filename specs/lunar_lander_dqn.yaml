@@ -1,28 +1,31 @@
 # Lunar lander by DQN with one hidden layer of 32 units (needs the box2d extra).
 #
-# After a published one-off agent for LunarLander-v2, with its network, discount, replay and batch, an
-# update at every step and a target copied after every episode. What differs: double targets, a rate
-# of 5e-4 (1e-4 there), ε multiplied by 0.998 an episode (0.99941), and a run that ends once it lands
-# well (5,000 episodes).
+# After a published one-off agent for LunarLander-v2, whose network this is. The original learns from
+# raw observations for 5,000 episodes, with a rate of 1e-4, gamma 0.99, a replay of 250,000, a batch
+# of 32 at every step, a target copied after every episode, and ε multiplied by 0.99941 an episode.
+# The scaling and the settings below are ours.
 env: {id: LunarLander-v3, copies: 1}
+preprocess:
+  scaled: {input: obs, layers: [normalize]}
 network:
-  q: {input: obs, layers: [{dense: 32}, relu, {dense: auto}]}
+  q: {input: scaled, layers: [{dense: 32}, relu, {dense: auto}]}
 algorithm:
   type: dqn
   optimizer: adam
-  learning_rate: 5e-4
-  gamma: 0.99
+  learning_rate: {from: 3e-3, to: 3e-4, over: 350_000}
+  gamma: 0.995
   double: true
-  loss: mse
-  buffer_size: 250_000
-  batch_size: 32
-  learning_starts: 1_000
-  train_freq: 1
+  loss: huber
+  buffer_size: 400_000
+  batch_size: 256
+  learning_starts: 5_000
+  train_freq: 2
   gradient_steps: 1
-  n_steps: 1
+  n_steps: 2
   tau: 1
-  target_update_interval: {episodes: 1}
-  epsilon: {from: 1, decay: 0.998, per: episode, to: 0.1}
+  target_update_interval: 250
+  epsilon: {from: 1, to: 0.1, over: 100_000}
   max_grad_norm: 10
-train: {steps: 1_200_000}
-evaluate: {every: 40_000, episodes: 15, stop_at: 240}
+  normalize_reward: false
+train: {steps: 600_000}
+evaluate: {every: 25_000, episodes: 15, stop_at: 245}

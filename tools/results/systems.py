@@ -21,7 +21,14 @@ EACH_EPISODE = {"train.log_every": {"episodes": 1}}
 HALT = {
     "env.kwargs.objective": "halt",
     "evaluate.every": 10_000,
+    "evaluate.episodes": 3,
     "evaluate.stop_at": 0.9,
+}
+REACHER_PPO = {
+    "env": "rlgraph/Reacher-v0",
+    "algorithm": {"type": "ppo", "gamma": 0.97, "n_epochs": 4, "log_std_init": -1},
+    "train": {"steps": 2_500_000},
+    "evaluate": {"every": 250_000, "episodes": 5},
 }
 ENTRIES = [
     shipped("wheelly_td", probe=probes.wheelly_behaviour),
@@ -40,6 +47,7 @@ ENTRIES = [
         probe=probes.cartpole_in_wind,
     ),
     shipped("reacher_ddpg", goal=30),
+    Entry("reacher_ppo", REACHER_PPO, title="`ppo` on Reacher-v0"),
     Baseline("reacher_baselines", probes.reacher_baselines),
     shipped("reacher_v5_ddpg", goal=-5),
     shipped("lunar_lander_dqn", goal=220),
@@ -100,8 +108,8 @@ straight.
 {table(header, rows)}
 
 A reward above all three: {verdict(beats)}. At most a quarter of the random policy's blocked steps:
-{verdict(share <= 0.25)}, at {share:.2f} of them. The reward comes from exploring; the agent does not
-learn to stop at the label."""
+{verdict(share <= 0.25)}, at {share:.2f} of them. The reward comes from exploring; the agent does
+not learn to stop at the label."""
 
 
 def motor(results: Results) -> str:
@@ -207,7 +215,7 @@ like for like. Random torques score {number(baselines["random"])} on it, and zer
 {number(baselines["zero"])}. The same network also trains on MuJoCo's Reacher-v5, with a budget of
 200,000 steps. The networks are the original's; the specs list the settings that differ.
 
-{overview(results, "reacher", "reacher_ddpg", "reacher_v5_ddpg")}"""
+{overview(results, "reacher", "reacher_ddpg", "reacher_ppo", "reacher_v5_ddpg")}"""
 
 
 def lander(results: Results) -> str:
@@ -215,9 +223,9 @@ def lander(results: Results) -> str:
     return f"""\
 ### Lunar lander
 
-DQN with one hidden layer of 32 units. The original, on LunarLander-v2, passes 200 near episode 3,600
-and scores 209 to 216. Ours trains on v3, for a median of {episodes:,.0f} episodes; the spec lists
-the settings that differ. The tuned spec has a larger, dueling network and 500,000 steps at most.
+DQN with one hidden layer of 32 units. The original, on LunarLander-v2, passes 200 near episode
+3,600 and scores 209 to 216. Ours trains on v3, for a median of {episodes:,.0f} episodes; the spec
+lists the settings that differ. The tuned spec has a larger, dueling network and 500,000 steps.
 
 {overview(results, "lunar_lander", "lunar_lander_dqn", "lunar_lander_dqn_tuned")}"""
 
