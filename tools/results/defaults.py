@@ -16,14 +16,14 @@ CONTINUOUS = ("ddpg", "td3", "sac")
 TUNED_ON = {"CartPole-v1": (DISCRETE, 475), "Pendulum-v1": (CONTINUOUS, -200)}
 # Every task that was tried, with its algorithms and how many seeds each ran on.
 UNSEEN = {
-    "Acrobot-v1": (DISCRETE, 1),
-    "FrozenLake-v1": (DISCRETE, 1),
+    "Acrobot-v1": (DISCRETE, 3),
+    "FrozenLake-v1": (DISCRETE, 3),
     "LunarLander-v3": (DISCRETE, 1),
-    "MountainCar-v0": (DISCRETE, 1),
-    "InvertedPendulum-v5": (CONTINUOUS, 1),
-    "InvertedDoublePendulum-v5": (CONTINUOUS, 1),
-    "Reacher-v5": (CONTINUOUS, 1),
-    "MountainCarContinuous-v0": (CONTINUOUS, 1),
+    "MountainCar-v0": (DISCRETE, 3),
+    "InvertedPendulum-v5": (CONTINUOUS, 3),
+    "InvertedDoublePendulum-v5": (CONTINUOUS, 3),
+    "Reacher-v5": (CONTINUOUS, 3),
+    "MountainCarContinuous-v0": (CONTINUOUS, 3),
 }
 TASKS_TO_LEARN = 3
 

@@ -23,7 +23,7 @@ Episode = dict[str, np.ndarray]  # the reward and each info key, step by step
 TURN_RIGHT = 27  # Wheelly's move: 45° at no speed
 MOTOR_STEPS = (29, 173, 329, 358)
 SETTLED = 30  # The steady state is the mean over this many last steps.
-WIND_POWERS = (0.025, 0.05, 0.075, 0.1, 0.125, 0.15)
+WIND_POWERS = (0.05, 0.1, 0.15, 0.175, 0.2, 0.25)
 HOLD, HOLD_EPISODES, DIP = 200, 20, 475
 
 

@@ -14,7 +14,8 @@ COLUMNS = 3
 
 def number(value: float) -> str:
     """Three significant digits, but every digit before the point."""
-    places = max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
+    whole = isinstance(value, int) or not 1e-9 < abs(value) < math.inf
+    places = 0 if whole else max(0, 2 - math.floor(math.log10(abs(value))))
     return f"{value:,.{min(places, 4)}f}".replace("-", "−")
 
 

@@ -201,7 +201,9 @@ The median score in a [wind](environments.md#windycartpole) that training never 
 
 A dip is an episode of under {probes.DIP} steps in the second half of training:
 
-{table(["Mix", "Dips, % of episodes", "Each seed", "Most dips in a row"], dips)}"""
+{table(["Mix", "Dips, % of episodes", "Each seed", "Most dips in a row"], dips)}
+
+With these frequent, clipped updates neither variant collapses, so the mix has nothing to show."""
 
 
 def reacher(results: Results) -> str:
@@ -215,7 +217,11 @@ like for like. Random torques score {number(baselines["random"])} on it, and zer
 {number(baselines["zero"])}. The same network also trains on MuJoCo's Reacher-v5, with a budget of
 200,000 steps. The networks are the original's; the specs list the settings that differ.
 
-{overview(results, "reacher", "reacher_ddpg", "reacher_ppo", "reacher_v5_ddpg")}"""
+{overview(results, "reacher", "reacher_ddpg", "reacher_ppo", "reacher_v5_ddpg")}
+
+On our model, DDPG settles into whirling the arm through the goal's orbit, mostly with saturated
+torques. Other discounts, returns, rates, noises and numbers of updates did not lead it out within
+300 episodes. The `ppo` row shows that the task can be learned, with many more episodes."""
 
 
 def lander(results: Results) -> str:
