@@ -1,24 +1,30 @@
-"""The compiled loops around the interpreter. Functions reach them as pointers, so that they are
+"""The compiled loops around the interpreter. Functions reach them as addresses, so that they are
 compiled once, whatever the environment."""
 
 import functools
 import time
 from typing import Any
 
+import numpy as np
 from numba import types
 
 from rlgraph import jit
 from rlgraph.engine.interpreter import SIGNATURE
 from rlgraph.engine.kernels import BUSY, IDLE
-from rlgraph.engine.native import atomic_read, atomic_replace, integers, ticks
+from rlgraph.engine.native import atomic_read, atomic_replace, caller, integers, ticks
 
 PATIENCE = 20_000_000  # looks into an empty mailbox, some milliseconds, before a worker rests
-INTERPRETER = types.FunctionType(SIGNATURE)
 ROWS, FLAGS, WHOLE = types.float64[:, ::1], types.float32[:, ::1], types.int64[::1]
+VECTOR, STREAM = types.float64[::1], types.uint64[::1]
+
+# An environment's functions of (state, params, rng, obs) and (state, params, rng, action, obs).
+RESET = types.void(VECTOR, VECTOR, STREAM, VECTOR)
+STEP = types.Tuple((types.float64, types.boolean))(VECTOR, VECTOR, STREAM, VECTOR, VECTOR)
+call_program, call_reset, call_step = (caller(x.return_type) for x in (SIGNATURE, RESET, STEP))
 
 
 def play(
-    interpret: Any, reset: Any, step: Any, entries: Any, duration: int, time_limit: int,
+    interpret: int, reset: int, step: int, entries: Any, duration: int, time_limit: int,
     params: Any, state: Any, rng: Any, age: Any, info_places: Any, backup: Any, call: Any,
     obs: Any, next_obs: Any, action: Any, reward: Any, info: Any, alive: Any, first: Any,
 ) -> int:  # fmt: skip
@@ -29,7 +35,7 @@ def play(
     """
     begun = ticks()
     while True:
-        halt = interpret(entries[0], entries[1], entries[2])
+        halt = call_program(interpret, (entries[0], entries[1], entries[2]))
         if halt:
             return halt
         for c in range(len(obs)):
@@ -39,7 +45,7 @@ def play(
             for i in range(backup.size):
                 backup[i] = own[i]
             call[0], call[1], call[2] = c, 0, stream[0]
-            reward[c, 0], terminated = step(own, params, stream, action[c], seen)
+            reward[c, 0], terminated = call_step(step, (own, params, stream, action[c], seen))
             for i in range(info_places.size):
                 info[c, i] = own[info_places[i]]
             age[c] += 1
@@ -51,38 +57,36 @@ def play(
                 age[c], call[1], call[2] = 0, 1, stream[0]
                 for i in range(own.size):
                     own[i] = 0.0
-                reset(own, params, stream, obs[c])
-        halt = interpret(entries[3], entries[4], entries[5])
+                call_reset(reset, (own, params, stream, obs[c]))
+        halt = call_program(interpret, (entries[3], entries[4], entries[5]))
         if halt or not 0 <= ticks() - begun < duration:
             return halt
 
 
 @functools.cache
-def player(reset: Any, step: Any) -> Any:
-    """`play`, for environment functions with these signatures."""
-    functions = INTERPRETER, types.FunctionType(reset), types.FunctionType(step)
-    vector, unsigned = types.float64[::1], types.uint64
-    own = vector, ROWS, unsigned[:, ::1], WHOLE, WHOLE, vector, unsigned[::1]
+def player() -> Any:
+    functions = [types.int64] * 3
+    own = VECTOR, ROWS, types.uint64[:, ::1], WHOLE, WHOLE, VECTOR, STREAM
     arguments = *functions, WHOLE, types.int64, types.int64, *own, *[ROWS] * 5, FLAGS, FLAGS
     # Without Numba's runtime, a row of an array costs no atomic count of references.
     return jit.compile_cached(play, types.int64(*arguments), nogil=True, _nrt=False)
 
 
-def serve(interpret: Any, mailbox: int) -> None:
+def serve(interpret: int, mailbox: int) -> None:
     """Run the instructions offered in a mailbox, until none has come for a while."""
     waited = 0
     while waited < PATIENCE:
         at = atomic_read(mailbox)
         waited += 1
         if at != IDLE and atomic_replace(mailbox, at, BUSY):
-            interpret(at, at + integers(at)[1], 0)
+            call_program(interpret, (at, at + integers(at)[1], np.int64(0)))
             atomic_replace(mailbox, BUSY, IDLE)
             waited = 0
 
 
 @functools.cache
 def server() -> Any:
-    return jit.compile_cached(serve, types.void(INTERPRETER, types.int64), nogil=True)
+    return jit.compile_cached(serve, types.void(types.int64, types.int64), nogil=True)
 
 
 def read_ticks() -> int:

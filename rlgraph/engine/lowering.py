@@ -114,10 +114,10 @@ class Lowering:
 
     def _matmul(self, step: Step, out: int, a: int, b: int, *fused: int) -> None:
         attrs, (rows, columns), left = step.attrs, step.out.shape, step.inputs[0]
-        bias, gate = (self.address(attrs[key]) if key in attrs else 0 for key in ("bias", "gate"))
+        bias, other = (self.address(attrs[x]) if x in attrs else 0 for x in ("bias", "other"))
         product = Product(
             *(out, a, b, rows, left.size // rows, columns, attrs["flip_a"], attrs["flip_b"]),
-            *(bias, "relu" in attrs, gate, left.op in ("relu", "gate")),
+            *(bias, attrs.get("then"), other, left.op in ("relu", "gate")),
         )
         emit_product(self.code, product)
 

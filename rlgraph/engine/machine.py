@@ -11,6 +11,7 @@ from rlgraph.engine import loops
 from rlgraph.engine.interpreter import OPCODES, interpreter
 from rlgraph.engine.lowering import Lowering
 from rlgraph.engine.memory import LINE, Pool, allocate_variables
+from rlgraph.engine.native import address_of
 from rlgraph.graph.tensor import Program, Variable
 
 
@@ -62,10 +63,11 @@ class Machine:
         """Keep the other threads ready. Without them, this one does their shares too."""
         done = threading.Event()
         serve = loops.server() if self._mailboxes else None
+        address = address_of(self.interpret)
 
         def work(mailbox: int) -> None:
             while serve and not done.is_set():
-                serve(self.interpret, mailbox)
+                serve(address, mailbox)
                 time.sleep(0.001)
 
         threads = [threading.Thread(target=work, args=(x,), daemon=True) for x in self._mailboxes]

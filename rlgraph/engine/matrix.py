@@ -3,19 +3,21 @@
 from collections.abc import Callable
 
 from rlgraph.engine.simd import LANES, REGISTERS, Cell, Code, Value
+from rlgraph.graph.formulas import ELEMENTWISE, array_count
 
 TILE_ROWS = (6, 4, 2, 1)
 TILE_VECTORS = 4 if REGISTERS == 32 else 2  # The largest tile's sums fill the registers.
 ROW_VECTORS = 10
 DOTS = min(8, LANES)
+FUSED = ("relu", "gate", "tanh", "tanh_slope")  # ops that a product applies while in registers
 
 
 class _Product:
-    """out = gate(relu(a·b + bias)). An absent bias or gate has the address 0."""
+    """out = then(a·b + bias, other). `then` indexes FUSED or is −1; an absent array is at 0."""
 
     def __init__(self, code: Code) -> None:
         self.code = code
-        self.out, self.a, self.b, self.bias, self.relu, self.gate = code.arguments(6)
+        self.out, self.a, self.b, self.bias, self.then, self.other = code.arguments(6)
         self.rows, self.depth, self.columns, self.a_row, self.a_step = code.arguments(5)
         self.packed, self.live = code.arguments(2)  # scratch areas
 
@@ -64,12 +66,11 @@ class _Product:
             for i, cells in enumerate(sums)
             for v, cell in enumerate(cells)
         ]
-        with code.when(self.relu > 0):
-            for cell, _, _ in places:
-                cell.value = code.maximum(cell.value, 0.0)
-        with code.when(self.gate > 0):
-            for cell, at, _ in places:
-                cell.value = code.where(code.load(self.gate, at) > 0.0, cell.value, 0.0)
+        for number, formula in enumerate(ELEMENTWISE[op] for op in FUSED):
+            with code.when(self.then == number):
+                for cell, at, _ in places:
+                    other = [code.load(self.other, at)] if array_count(formula) > 1 else []
+                    cell.value = formula(code, cell.value, *other)
         remaining = self.columns - column - last * LANES
         for cell, at, v in places:
             code.store(self.out, at, cell.value, remaining if v == last else None)

@@ -32,6 +32,35 @@ def _call(builder: Any, name: str, result: ir.Type, *operands: ir.Value) -> ir.V
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
 
+def address_of(function: Any) -> int:
+    """Where the machine code of a Numba function with one signature is."""
+    (compiled,) = function.overloads.values()
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+def caller(result: Any) -> Any:
+    """Calls the Numba function at an address with a tuple of arguments, and passes errors on.
+
+    Numba's own function arguments are looked up anew at each call from Python, for 0.3 ms.
+    """
+
+    @intrinsic
+    def call(typing: Any, address: Any, arguments: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            convention, kinds = context.call_conv, tuple(arguments)
+            pointer = convention.get_function_type(result, kinds).as_pointer()
+            function = builder.inttoptr(args[0], pointer)
+            values = cgutils.unpack_tuple(builder, args[1])
+            status, value = convention.call_function(builder, function, result, kinds, values)
+            with builder.if_then(status.is_error, likely=False):
+                convention.return_status_propagate(builder, status)
+            return value
+
+        return result(types.int64, arguments), emit
+
+    return call
+
+
 @intrinsic
 def ticks(typing: Any) -> Any:
     """A counter that rises at a steady rate, and takes a few nanoseconds to read."""

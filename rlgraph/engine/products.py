@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from rlgraph.engine.assembler import SHARED_PASS, Assembler
-from rlgraph.engine.matrix import TILE_VECTORS
+from rlgraph.engine.matrix import FUSED, TILE_VECTORS
 from rlgraph.engine.memory import whole_lines
 from rlgraph.engine.simd import LANES
 
@@ -13,13 +13,13 @@ SHARED = 1 << 20  # multiply-adds from which a product is worth sharing between 
 
 
 def uses_dots(rows: int, depth: int, columns: int, flip_b: bool) -> bool:
-    """Such a product can take in a bias, but no ReLU or gate."""
+    """Such a product can take in a bias, but no op of FUSED."""
     return (columns <= NARROW and depth >= 16) or (flip_b and rows == 1)
 
 
 @dataclass(frozen=True)
 class Product:
-    """out = gate(relu(a·b + bias)), by addresses. A flipped matrix is stored transposed."""
+    """out = then(a·b + bias, other), by addresses. A flipped matrix is stored transposed."""
 
     out: int
     a: int
@@ -30,8 +30,8 @@ class Product:
     flip_a: bool = False
     flip_b: bool = False
     bias: int = 0
-    relu: bool = False
-    gate: int = 0
+    then: str | None = None
+    other: int = 0
     rectified: bool = False  # whether a came through a ReLU, and may have columns of zeros
 
 
@@ -72,7 +72,7 @@ def _tiles(code: Assembler, p: Product) -> None:
         def args(thread: int, start: int, size: int) -> list[int]:
             skipped, own = 4 * start * p.columns, scratch + thread * (panel + live)
             arrays = [p.out + skipped, p.a + 4 * start * a_row, p.b]
-            fused = [p.bias, p.relu, p.gate and p.gate + skipped]
+            fused = [p.bias, FUSED.index(p.then) if p.then else -1, p.other and p.other + skipped]
             sizes = [size, p.depth, p.columns, a_row, a_step]
             return [*arrays, *fused, *sizes, panel and own, own + panel]
 

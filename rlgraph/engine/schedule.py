@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from rlgraph.engine.matrix import FUSED
 from rlgraph.engine.products import uses_dots
 from rlgraph.graph.ops import OPS
 from rlgraph.graph.tensor import F32, Program, Repeat, Tensor, Variable
@@ -37,7 +38,7 @@ def _flatten(body: list[Tensor | Repeat]) -> list[Step]:
 
 
 def _fuse(steps: list[Step]) -> list[Step]:
-    """A matrix product takes in the bias, ReLU or ReLU derivative that alone reads it next."""
+    """A matrix product takes in the bias, activation or derivative that alone reads it next."""
     readers = Counter(x for step in steps for x in step.inputs)
     fused: list[Step] = []
     for step in steps:
@@ -53,7 +54,7 @@ def _fuse(steps: list[Step]) -> list[Step]:
 
 def _absorb(product: Step, step: Step) -> bool:
     (rows, columns), attrs = product.out.shape, product.attrs
-    if attrs["flip_a"] or attrs.keys() & {"relu", "gate"}:
+    if attrs["flip_a"] or "then" in attrs:
         return False
     if step.op == "add" and step.inputs[1].shape == (columns,) and "bias" not in attrs:
         if attrs["flip_b"]:
@@ -62,8 +63,8 @@ def _absorb(product: Step, step: Step) -> bool:
         return True
     if uses_dots(rows, product.inputs[0].shape[1], columns, attrs["flip_b"]):
         return False
-    if step.op == "relu" or (step.op == "gate" and step.inputs[1].shape == product.out.shape):
-        attrs[step.op] = step.inputs[-1]
+    if step.op in FUSED and step.inputs[-1].shape == product.out.shape:
+        attrs.update(zip(("then", "other"), (step.op, *step.inputs[1:]), strict=False))
         return True
     return False
 

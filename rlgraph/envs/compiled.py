@@ -8,9 +8,10 @@ from typing import Any
 import gymnasium
 import numba
 import numpy as np
-from numba import b1, f8, u8, void
+from numba import u8
 from numba.extending import overload, register_jitable
 
+from rlgraph.engine.loops import RESET, STEP
 from rlgraph.envs import arguments, mistakes
 from rlgraph.errors import RunError, UsageError
 from rlgraph.jit import compile_cached
@@ -19,8 +20,6 @@ from rlgraph.spaces import Layout
 Array = np.ndarray
 Function = Callable[..., Any]
 
-RESET = void(f8[::1], f8[::1], u8[::1], f8[::1])
-STEP = numba.types.Tuple((f8, b1))(f8[::1], f8[::1], u8[::1], f8[::1], f8[::1])
 SIGNATURES = {"reset": RESET, "step": STEP}
 
 # The constants of splitmix64 (Steele, Lea and Flood, 2014; mixer by David Stafford).

@@ -92,7 +92,7 @@ def test_reductions(op, rows, columns, axis, dtype):
     columns=sizes,
     flips=st.sampled_from([(False, False), (True, False), (False, True)]),
     bias=st.booleans(),
-    then=st.sampled_from([None, "relu", "gate"]),
+    then=st.sampled_from([None, "relu", "gate", "tanh", "tanh_slope"]),
 )
 def test_matrix_products(rows, depth, columns, flips, bias, then):
     def build():
@@ -100,7 +100,8 @@ def test_matrix_products(rows, depth, columns, flips, bias, then):
         b = noise("b", *(depth, columns)[:: -1 if flips[1] else 1])
         y = apply("matmul", a, b, flip_a=flips[0], flip_b=flips[1])
         y = y + noise("bias", columns) if bias else y
-        return apply(then, y, *[noise("sign", rows, columns)] * (then == "gate")) if then else y
+        other = [noise("other", rows, columns)] * (then in ("gate", "tanh_slope"))
+        return apply(then, y, *other) if then else y
 
     agree(build, atol=1e-4)
 

@@ -10,8 +10,8 @@ from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from scipy import stats
 
+from rlgraph.engine.loops import RESET, STEP
 from rlgraph.envs import CompiledEnv, helper, normal, twin, uniform
-from rlgraph.envs.compiled import RESET, STEP
 from rlgraph.errors import RunError, UsageError
 
 SETTINGS = {"gain": 2}

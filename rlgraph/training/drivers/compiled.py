@@ -8,7 +8,8 @@ from rlgraph.compiler.agent import Ports
 from rlgraph.compiler.environment import time_limit_of
 from rlgraph.engine import loops
 from rlgraph.engine.machine import Machine
-from rlgraph.envs.compiled import RESET, STEP, CompiledEnv, is_built_in
+from rlgraph.engine.native import address_of
+from rlgraph.envs.compiled import CompiledEnv, is_built_in
 from rlgraph.spec.faults import suggest
 from rlgraph.training.drivers.base import Driver, EnvironmentFault, UnknownInfo
 
@@ -42,7 +43,8 @@ class CompiledDriver(Driver):
         self.call = np.zeros(3, np.uint64)
         self.info_places = np.array([compiled.info[key] for key in info_keys], np.int64)
         self.entries = np.array([*machine.entries["act"], *machine.entries["learn"]], np.int64)
-        self.loop, self.tick_rate = loops.player(RESET, STEP), loops.ticks_per_second()
+        self.loop, self.tick_rate = loops.player(), loops.ticks_per_second()
+        self.addresses = [address_of(x) for x in (machine.interpret, *self.functions)]
 
     def reset(self, seeds: Sequence[int]) -> None:
         state, rng, age = self.state.values()
@@ -58,7 +60,7 @@ class CompiledDriver(Driver):
     def _play(self, seconds: float) -> int:
         try:
             return self.loop(
-                *(self.machine.interpret, *self.functions, self.entries),
+                *(*self.addresses, self.entries),
                 *(int(seconds * self.tick_rate), self.time_limit, self.env.params),
                 *(*self.state.values(), self.info_places, self.backup, self.call),
                 *(self.obs, self.next_obs, self.action, self.reward, self.info),
