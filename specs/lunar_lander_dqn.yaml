@@ -12,20 +12,20 @@ network:
 algorithm:
   type: dqn
   optimizer: adam
-  learning_rate: {from: 3e-3, to: 3e-4, over: 350_000}
+  learning_rate: {from: 3e-3, to: 1e-4, over: 600_000}
   gamma: 0.995
   double: true
-  loss: huber
-  buffer_size: 400_000
-  batch_size: 256
+  loss: mse
+  buffer_size: 50_000
+  batch_size: 128
   learning_starts: 5_000
   train_freq: 2
   gradient_steps: 1
-  n_steps: 2
+  n_steps: 6
   tau: 1
   target_update_interval: 250
-  epsilon: {from: 1, to: 0.1, over: 100_000}
+  epsilon: {from: 1, to: 0.03, over: 60_000}
   max_grad_norm: 10
   normalize_reward: false
-train: {steps: 600_000}
-evaluate: {every: 25_000, episodes: 15, stop_at: 245}
+train: {steps: 800_000}
+evaluate: {every: 50_000, episodes: 40, stop_at: 265}

@@ -8,6 +8,7 @@ from jsonschema import Draft7Validator
 
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.compiler.language import schema
+from rlgraph.errors import UsageError
 from rlgraph.examples import examples
 from rlgraph.spec import document
 from rlgraph.spec.overrides import parse_settings
@@ -92,6 +93,11 @@ def test_an_override_changes_one_place_through_any_shorthand(text, path, value, 
 def test_overrides_apply_in_order(settings, units):
     layers = with_settings(TWO_LINES, *settings)["network"]["q"]["layers"]
     assert [x["dense"]["units"] for x in layers if "dense" in x][:2] == units
+
+
+def test_overrides_in_a_list_are_refused():
+    with pytest.raises(UsageError, match="must be a dict"):
+        compile_spec({"env": "CartPole-v1", "algorithm": "dqn"}, ["train.seed=1"])
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,9 @@ class DDPG(ActionCritics):
     """Deep deterministic policy gradient: TD3 with one critic, no delay and no smoothing."""
 
     noise: Annotated[Any, Key(NOISE, "What is added to actions while training.")] = "gaussian"
+    action_penalty: Annotated[
+        float, Key(number(0), "The weight of the mean squared action in the actor's loss.")
+    ] = 0.0
 
     twin = False
     policy_delay: Any = 1
@@ -75,7 +78,10 @@ class DDPG(ActionCritics):
 
         with when(fn.modulo(self.clock.updates, self.policy_delay) < 1):
             forward = self.learning_pass(batch.step.frame, self.actor_only)
-            loss = -self.lowest_value(forward, self.decide(forward, None), self.critics[:1]).mean()
+            action = self.decide(forward, None)
+            loss = -self.lowest_value(forward, action, self.critics[:1]).mean()
+            if self.action_penalty:
+                loss += self.action_penalty * fn.square(action).mean()
             self.context.report(actor_loss=loss)
             self.actor_descent.minimize(loss)
             self.sync(at_update=True)

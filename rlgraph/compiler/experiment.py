@@ -64,6 +64,8 @@ def compile_spec(
     source: Source, overrides: Mapping[str, Any] | None = None, interface: Interface | None = None
 ) -> Experiment:
     """From a file or a dict. With an `interface`, no environment is made and no code imported."""
+    if not isinstance(overrides, Mapping | None):
+        raise UsageError("overrides must be a dict, such as {'train.seed': 1}")
     if isinstance(source, str | os.PathLike):
         root, folder = _read(Path(source)), Path(source).parent
     else:

@@ -13,6 +13,7 @@ from tests.algorithms.rig import ACTION_OF, Rig, eager, keys, spec_of
 
 # Two values for each key.
 VALUES = {
+    "action_penalty": (0, 1),
     "actor_kappa": (3, 5),
     "actor_weights": (1, 0.5),
     "alpha": (0.9, 0.5),

@@ -167,6 +167,7 @@ SMOOTHING = {"target_policy_noise": 0.8, "target_noise_clip": 0.6}
     ("name", "optimizer", "copies", "keys"),
     [
         ("ddpg", "adam", 1, {}),
+        ("ddpg", "sgd", 1, {"action_penalty": 0.7}),
         ("ddpg", "sgd", 2, {"n_steps": 2, "prioritized_replay": PRIORITIES}),
         ("td3", "adam", 1, {"policy_delay": 2, **SMOOTHING}),
         ("td3", "rmsprop", 3, {"policy_delay": 3, "prioritized_replay": PRIORITIES, **SMOOTHING}),
@@ -182,7 +183,8 @@ def test_ddpg_and_td3(name, optimizer, copies, keys, exact):
         return np.tanh(dense(w, "actor/dense0", trunk(w, obs, prefix), prefix))
 
     def actor_loss(obs):
-        return -critic(w, obs, actor(obs)).mean()
+        action = actor(obs)
+        return keys.get("action_penalty", 0) * np.mean(action**2) - critic(w, obs, action).mean()
 
     for batch in replay.batches(18 // copies):
         action = actor(batch.later, "target/")

@@ -11,6 +11,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from scipy import stats
 
 from rlgraph.engine.loops import RESET, STEP
+from rlgraph.engine.native import address_of, caller
 from rlgraph.envs import CompiledEnv, helper, normal, twin, uniform
 from rlgraph.errors import RunError, UsageError
 
@@ -72,15 +73,17 @@ def test_a_users_environment_is_the_same_plain_and_compiled():
         assert info == {"place": pytest.approx(obs[0])}
 
 
-def test_compiled_functions_pass_as_typed_arguments_and_compile_once():
-    @numba.njit(numba.f8(numba.types.FunctionType(STEP), numba.f8[::1], numba.u8[::1]))
+def test_compiled_functions_are_called_by_address_and_compile_once():
+    call = caller(STEP.return_type)
+
+    @numba.njit
     def reward(step, state, rng):
-        return step(state, np.zeros(1), rng, np.ones(1), np.zeros(4))[0]
+        return call(step, (state, np.zeros(1), rng, np.ones(1), np.zeros(4)))[0]
 
     assert make().compile() == make().compile()
     for env in (make(), twin("CartPole-v1")):
         assert [f.signatures for f in env.compile()] == [[RESET.args], [STEP.args]]
-        assert reward(env.compile()[1], env.state, env.rng) == 1
+        assert reward(address_of(env.compile()[1]), env.state, env.rng) == 1
 
 
 def test_nested_spaces_are_flat_in_sorted_order():

@@ -62,7 +62,7 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
 
 def image(figure: Figure, name: str, text: str) -> str:
     """Save the figure beside the page, and return the Markdown that shows it."""
-    path = f"images/results/{name}.png"
+    path = f"img/results/{name}.png"
     (DOCS / path).parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(DOCS / path, dpi=90)
     return f"![{text}]({path})"
