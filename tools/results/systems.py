@@ -24,12 +24,6 @@ HALT = {
     "evaluate.episodes": 3,
     "evaluate.stop_at": 0.9,
 }
-REACHER_PPO = {
-    "env": "rlgraph/Reacher-v0",
-    "algorithm": {"type": "ppo", "gamma": 0.97, "n_epochs": 4, "log_std_init": -1},
-    "train": {"steps": 2_500_000},
-    "evaluate": {"every": 250_000, "episodes": 5},
-}
 ENTRIES = [
     shipped("wheelly_td", probe=probes.wheelly_behaviour),
     Entry("wheelly_halt", "specs/wheelly_td.yaml", HALT, goal=0.85, title="`wheelly_td`, halt"),
@@ -47,7 +41,6 @@ ENTRIES = [
         probe=probes.cartpole_in_wind,
     ),
     shipped("reacher_ddpg", goal=30),
-    Entry("reacher_ppo", REACHER_PPO, title="`ppo` on Reacher-v0"),
     Baseline("reacher_baselines", probes.reacher_baselines),
     shipped("reacher_v5_ddpg", goal=-5),
     shipped("lunar_lander_dqn", goal=220),
@@ -217,11 +210,7 @@ like for like. Random torques score {number(baselines["random"])} on it, and zer
 {number(baselines["zero"])}. The same network also trains on MuJoCo's Reacher-v5, with a budget of
 200,000 steps. The networks are the original's; the specs list the settings that differ.
 
-{overview(results, "reacher", "reacher_ddpg", "reacher_ppo", "reacher_v5_ddpg")}
-
-On our model, DDPG settles into whirling the arm through the goal's orbit, mostly with saturated
-torques. Other discounts, returns, rates, noises and numbers of updates did not lead it out within
-300 episodes. The `ppo` row shows that the task can be learned, with many more episodes."""
+{overview(results, "reacher", "reacher_ddpg", "reacher_v5_ddpg")}"""
 
 
 def lander(results: Results) -> str:
