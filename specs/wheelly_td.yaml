@@ -5,7 +5,7 @@
 # - It is discounted. The original's form is `average_reward_rate: 5e-3`, in place of `gamma`.
 # - It has no dropout. The original drops 0.2 of the first layer's inputs and 0.5 in the branches.
 # - The heads start small and entropy has a weight, which keeps tanh from saturating.
-# - The rates and the traces' decay (0.5 there) are ours.
+# - The rates are ours. Heads that learn faster than this collapse to standing still.
 env:
   id: rlgraph/Wheelly-v0
   kwargs: {objective: find_label}  # or halt
@@ -41,12 +41,12 @@ network:
 algorithm:
   type: td_ac
   optimizer: sgd
-  learning_rate: {from: 1e-4, to: 2e-5, over: 600_000}
-  gamma: 0.9
-  trace_decay: 0.8
-  actor_weights: {move: 3, sensorAction: 3}
-  ent_coef: 0.03
+  learning_rate: {from: 3e-4, to: 1e-5, over: 2_000_000}
+  gamma: 0.8
+  trace_decay: 0.5
+  actor_weights: {move: 0.4, sensorAction: 0.4}
+  ent_coef: 0.01
   normalize_reward: false
-train: {steps: 700_000, log_info: [blocked, label]}
-# Scored only at the end: the reward levels off early, but collisions keep falling.
-evaluate: {every: 700_000, episodes: 10, sample: true, metric: reward_per_step}
+train: {steps: 2_500_000, log_info: [blocked, label]}
+# The reward levels off early, but collisions keep falling.
+evaluate: {every: 500_000, episodes: 40, sample: true, metric: reward_per_step}

@@ -114,7 +114,9 @@ def throughput_part(data: dict) -> Iterator[str]:
             f"The peak, {number(peak / 1e9)} GFLOP/s, is the best rate of NumPy's float32 matrix "
             "product on this core, with AVX-512 kernels where it has them. "
             "The share counts only the matrix products of the textbook "
-            "update, and for `td-wheelly` only the inputs that can be set at once."
+            "update, and for `td-wheelly` only the inputs that can be set at once. It can pass "
+            "100%, as wide layers skip the units that are off for a whole batch. In `dqn-lander`, "
+            "nearly nine tenths of the time is Gymnasium's step, by `rlgraph train --profile`."
         )
     yield by_trainer(results, lambda result: spread(result["rates"]))
     yield (
@@ -211,7 +213,11 @@ def threads_part(data: dict) -> Iterator[str]:
     result, goal = data["threads"]["two-threads"], workloads.THREADS_GOAL
     gain = ratio(result, "two", "one")
     yield "## Two threads"
-    yield f"Steps per second of `{workloads.THREADS_WORKLOAD}`, with a core for each thread."
+    yield (
+        f"Steps per second of `{workloads.THREADS_WORKLOAD}`, with a core for each thread. The "
+        "threads pass weights and activations between their caches, and on a virtual machine the "
+        "gain changes from second to second."
+    )
     rates = [spread(result[name]["rates"]) for name in ("one", "two")]
     yield table(
         ["`train.threads: 1`", "`train.threads: 2`", "Ratio", "Goal"],

@@ -88,7 +88,7 @@ def tuned_row(result: Result) -> list[str]:
         numbers(result.each("score")),
         f"{number(entry.goal)}: {met if result.complete else '**seeds missing**'}",
         number(result.median("steps")),
-        number(result.median("cpu_seconds")),
+        number(result.median("wall_seconds")),
     ]
 
 
@@ -121,6 +121,6 @@ def unseen_table(results: dict[str, Any], algorithms: tuple[str, ...]) -> str:
 
 def section(results: dict[str, Any]) -> str:
     tuned = [x for x in results.values() if isinstance(x, Result) and x.entry.goal is not None]
-    header = ["Algorithm", "Task", "Each seed", "Goal", "Steps", "CPU seconds"]
+    header = ["Algorithm", "Task", "Each seed", "Goal", "Steps", "Seconds"]
     unseen = [unseen_table(results, algorithms) for algorithms in (DISCRETE, CONTINUOUS)]
     return "\n\n".join([TUNED_TEXT, table(header, map(tuned_row, tuned)), UNSEEN_TEXT, *unseen])

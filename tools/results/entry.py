@@ -40,7 +40,7 @@ class Baseline:
 @dataclass(frozen=True)
 class Result:
     """A run holds seed, score, error (the standard error), steps, episodes, best_steps,
-    wall_seconds, cpu_seconds, the curves `training` and `evaluations`, and the probe's figures.
+    wall_seconds, the curves `training` and `evaluations`, and the probe's figures.
     """
 
     entry: Entry

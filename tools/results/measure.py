@@ -5,7 +5,6 @@ import hashlib
 import json
 import math
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +28,7 @@ def fingerprint(entry: Entry) -> str:
 def measure(entry: Entry, seed: int) -> dict[str, Any]:
     spec = fingerprint(entry)
     with tempfile.TemporaryDirectory() as folder:
-        begun = time.process_time()
         run = rlgraph.train(_source(entry), folder, {**entry.overrides, "train.seed": seed})
-        cpu_seconds = time.process_time() - begun
         scores = rlgraph.evaluate(run, EPISODES)
         return {
             "seed": seed,
@@ -39,7 +36,6 @@ def measure(entry: Entry, seed: int) -> dict[str, Any]:
             "score": scores.mean,
             "error": scores.std / math.sqrt(EPISODES - 1),
             **{x: run.summary[x] for x in ("steps", "episodes", "best_steps", "wall_seconds")},
-            "cpu_seconds": cpu_seconds,
             **(entry.probe(run) if entry.probe else {}),
             "training": thinned(columns(run.folder, "step", scores.metric)),
             "evaluations": thinned(columns(run.folder, "step", f"eval_{scores.metric}")),

@@ -18,9 +18,8 @@ with `--force`.
   on {EPISODES} episodes that neither training nor the choice of checkpoint saw, on Gymnasium's own
   class where there is one. A goal holds for the median, and ± is the median standard error.
 - **Steps** are the median over seeds. A spec with `evaluate.stop_at` may end before its budget.
-- **Time** is the median CPU time of `rlgraph.train`, with its evaluations, on one core of a
-  two-core AMD EPYC virtual machine. That machine was busy with other work, so wall times (kept in
-  the data) say little; on a free core the wall time is the CPU time.
+- **Time** is the median wall time of `rlgraph.train`, with its evaluations. Runs went two at a
+  time, on a two-core AMD EPYC (Zen 5) virtual machine.
 - **Curves** have a colour for each seed. Lines are the training score, exploration included, dots
   are evaluations, and the dashed line is the goal."""
 

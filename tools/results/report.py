@@ -33,7 +33,7 @@ def verdict(met: bool) -> str:
 
 
 def score_table(results: Sequence[Result]) -> str:
-    header = ["Run", "Median", "Goal", "Each seed", "Steps", "CPU seconds"]
+    header = ["Run", "Median", "Goal", "Each seed", "Steps", "Seconds"]
     return table(header, map(_score_row, results))
 
 
@@ -46,7 +46,7 @@ def _score_row(result: Result) -> list[str]:
         "" if goal is None else f"{goal:,g}: {outcome}".replace("-", "−"),
         numbers(result.each("score")),
         number(result.median("steps")),
-        number(result.median("cpu_seconds")),
+        number(result.median("wall_seconds")),
     ]
 
 

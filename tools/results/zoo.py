@@ -62,12 +62,11 @@ def row(result: Result) -> list[str]:
         f"{result.entry.goal:,}: {outcome(result)}".replace("-", "−"),
         numbers(result.each("score")),
         f"{number(result.median('steps'))} of {BUDGETS[result.entry.name]:,}",
-        number(result.median("cpu_seconds")),
         number(result.median("wall_seconds")),
     ]
 
 
 def section(results: dict[str, Result]) -> str:
     found = list(results.values())
-    header = ["Spec", "Median", "Goal", "Each seed", "Steps", "CPU seconds", "Wall seconds"]
+    header = ["Spec", "Median", "Goal", "Each seed", "Steps", "Seconds"]
     return "\n\n".join([TEXT, table(header, map(row, found)), curves(found, "zoo")])
