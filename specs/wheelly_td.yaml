@@ -45,7 +45,7 @@ algorithm:
   gamma: 0.8
   trace_decay: 0.5
   actor_weights: {move: 0.4, sensorAction: 0.4}
-  ent_coef: 0.01
+  ent_coef: {from: 0.06, to: 0.015, over: 2_500_000}
   normalize_reward: false
 train: {steps: 2_500_000, log_info: [blocked, label]}
 # The reward levels off early, but collisions keep falling.
