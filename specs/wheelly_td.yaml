@@ -41,12 +41,12 @@ network:
 algorithm:
   type: td_ac
   optimizer: sgd
-  learning_rate: {from: 3e-4, to: 1e-5, over: 2_000_000}
+  learning_rate: {from: 6e-4, to: 1e-5, over: 2_500_000}
   gamma: 0.8
   trace_decay: 0.5
   actor_weights: {move: 0.4, sensorAction: 0.4}
-  ent_coef: {from: 0.06, to: 0.015, over: 2_500_000}
+  ent_coef: {from: 0.05, to: 0.01, over: 2_500_000}
   normalize_reward: false
 train: {steps: 2_500_000, log_info: [blocked, label]}
-# The reward levels off early, but collisions keep falling.
-evaluate: {every: 500_000, episodes: 40, sample: true, metric: reward_per_step}
+# Scored only at the end: earlier policies earn more, but collide more often.
+evaluate: {every: 2_500_000, episodes: 40, sample: true, metric: reward_per_step}
