@@ -12,14 +12,10 @@ from rlgraph import jit
 from rlgraph.engine.interpreter import SIGNATURE
 from rlgraph.engine.kernels import BUSY, IDLE
 from rlgraph.engine.native import atomic_read, atomic_replace, caller, integers, ticks
+from rlgraph.engine.signatures import RESET, STEP, STREAM, VECTOR
 
 PATIENCE = 20_000_000  # looks into an empty mailbox, some milliseconds, before a worker rests
 ROWS, FLAGS, WHOLE = types.float64[:, ::1], types.float32[:, ::1], types.int64[::1]
-VECTOR, STREAM = types.float64[::1], types.uint64[::1]
-
-# An environment's functions of (state, params, rng, obs) and (state, params, rng, action, obs).
-RESET = types.void(VECTOR, VECTOR, STREAM, VECTOR)
-STEP = types.Tuple((types.float64, types.boolean))(VECTOR, VECTOR, STREAM, VECTOR, VECTOR)
 call_program, call_reset, call_step = (caller(x.return_type) for x in (SIGNATURE, RESET, STEP))
 
 

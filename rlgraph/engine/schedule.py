@@ -64,7 +64,9 @@ def _absorb(product: Step, step: Step) -> bool:
     if uses_dots(rows, product.inputs[0].shape[1], columns, attrs["flip_b"]):
         return False
     if step.op in FUSED and step.inputs[-1].shape == product.out.shape:
-        attrs.update(zip(("then", "other"), (step.op, *step.inputs[1:]), strict=False))
+        attrs["then"] = step.op
+        if len(step.inputs) > 1:
+            attrs["other"] = step.inputs[1]
         return True
     return False
 

@@ -11,7 +11,7 @@ import numpy as np
 from numba import u8
 from numba.extending import overload, register_jitable
 
-from rlgraph.engine.loops import RESET, STEP
+from rlgraph.engine.signatures import RESET, STEP
 from rlgraph.envs import arguments, mistakes
 from rlgraph.errors import RunError, UsageError
 from rlgraph.jit import compile_cached

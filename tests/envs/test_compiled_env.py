@@ -10,8 +10,9 @@ from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from scipy import stats
 
-from rlgraph.engine.loops import RESET, STEP
-from rlgraph.engine.native import address_of, caller
+from rlgraph.engine.loops import call_step
+from rlgraph.engine.native import address_of
+from rlgraph.engine.signatures import RESET, STEP
 from rlgraph.envs import CompiledEnv, helper, normal, twin, uniform
 from rlgraph.errors import RunError, UsageError
 
@@ -74,11 +75,9 @@ def test_a_users_environment_is_the_same_plain_and_compiled():
 
 
 def test_compiled_functions_are_called_by_address_and_compile_once():
-    call = caller(STEP.return_type)
-
     @numba.njit
     def reward(step, state, rng):
-        return call(step, (state, np.zeros(1), rng, np.ones(1), np.zeros(4)))[0]
+        return call_step(step, (state, np.zeros(1), rng, np.ones(1), np.zeros(4)))[0]
 
     assert make().compile() == make().compile()
     for env in (make(), twin("CartPole-v1")):
