@@ -7,17 +7,17 @@ from rlgraph import envs
 from rlgraph.errors import RunError, UsageError
 
 if TYPE_CHECKING:
+    from rlgraph.api.train import train
     from rlgraph.training.evaluation import evaluate
     from rlgraph.training.policy import load
-    from rlgraph.training.run import train
 
 __all__ = ["RunError", "UsageError", "envs", "evaluate", "load", "train"]
 
 # Imported on first use, so that commands that compile nothing never load Numba.
-_HOMES = {"evaluate": "evaluation", "load": "policy", "train": "run"}
+_HOMES = {"evaluate": "training.evaluation", "load": "training.policy", "train": "api.train"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"rlgraph.training.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"rlgraph.{_HOMES[name]}"), name)

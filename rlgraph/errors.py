@@ -3,6 +3,8 @@
 import importlib
 from types import ModuleType
 
+DIVERGED = "diverged: "  # begins the reason of a halt, followed by what is not finite
+
 
 class UsageError(Exception):
     """A bad spec, file or argument. Nothing has run; the command exits with status 2."""

@@ -22,7 +22,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
 PACKAGE = Path(__file__).parent
-SOURCES = {"engine": ("engine/*.py", "graph/formulas.py"), "envs": ("envs/**/*.py",)}
+SOURCES = {"engine": ("engine/*.py", "graph/formulas.py"), "envs": ("envs/**/*.py", "engine/*.py")}
 
 
 @functools.cache

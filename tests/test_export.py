@@ -16,9 +16,10 @@ from typer.testing import CliRunner
 
 import rlgraph
 from rlgraph.cli import app
-from rlgraph.compiler.experiment import Interface, compile_spec
+from rlgraph.compiler.experiment import compile_spec
+from rlgraph.envs.interface import Interface
 from rlgraph.examples import examples
-from rlgraph.export import export
+from rlgraph.exporters import export
 from rlgraph.graph import formulas
 from rlgraph.graph.tensor import apply
 from rlgraph.model.layers import LAYERS

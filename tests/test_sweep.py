@@ -20,12 +20,12 @@ from scipy import stats
 import rlgraph
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.spec.document import parse
-from rlgraph.sweep.cluster import DaskPool
-from rlgraph.sweep.crew import Outcome
-from rlgraph.sweep.ranking import Standing, ranked
-from rlgraph.sweep.run import sweep
-from rlgraph.sweep.search import ROUND, Search
-from rlgraph.sweep.settings import Base, Setting, combinations, label_of, parse_axes
+from rlgraph.sweeps.cluster import DaskPool
+from rlgraph.sweeps.crew import Outcome
+from rlgraph.sweeps.ranking import Standing, ranked
+from rlgraph.sweeps.run import sweep
+from rlgraph.sweeps.search import ROUND, Search
+from rlgraph.sweeps.settings import Base, Setting, combinations, label_of, parse_axes
 
 ENV = """
 import os, time
@@ -73,7 +73,7 @@ def spec(tmp_path_factory):
     home = tmp_path_factory.mktemp("my project")
     (home / "paid.py").write_text(ENV)
     (home / "prices.py").write_text("SKILL = 0.01\n")
-    (home / "spec.yaml").write_text(SPEC.replace("GATE", json.dumps(str(home / "gate"))))
+    (home / "spec.yaml").write_text(SPEC.replace("GATE", json.dumps(str(home / "relu_grad"))))
     return home / "spec.yaml"
 
 
@@ -108,7 +108,7 @@ def started(*words, **options):
 @contextmanager
 def held_midway(spec, out, *words):
     """The command of `reference`, and the process of a trial that crawls until the gate is gone."""
-    (gate := spec.with_name("gate")).touch()
+    (gate := spec.with_name("relu_grad")).touch()
     command = ["rlgraph", "sweep", spec, "--grid", PAYS, "--seeds", 2, "--out", out, *words]
     try:
         with started(*command, stdout=subprocess.PIPE) as process:

@@ -100,7 +100,7 @@ def main() -> None:
     rng, total = random.Random(options.seed), Counter[str]()
     shares = Counter(itertools.islice(itertools.cycle(ALGORITHMS), options.kills))
     # Drawing the curves would take most of each run, and so most of the kills.
-    with tempfile.TemporaryDirectory() as root, mock.patch("rlgraph.training.run.save_curves"):
+    with tempfile.TemporaryDirectory() as root, mock.patch("rlgraph.api.train.save_curves"):
         for algorithm, kills in shares.items():
             counts = trial(algorithm, options.steps, kills, Path(root), rng)
             print(f"{algorithm}: {describe(counts)}", flush=True)

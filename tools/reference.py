@@ -12,6 +12,7 @@ from rlgraph.algorithms.parts.replay import PRIORITIES
 from rlgraph.algorithms.parts.traces import TRACE_OPTIMIZER
 from rlgraph.algorithms.td3 import NOISE
 from rlgraph.compiler import language
+from rlgraph.envs.settings import WRAPPER
 from rlgraph.model.layers import INIT
 from rlgraph.spec.kinds import REQUIRED, Choice, Key, Record
 
@@ -97,7 +98,7 @@ def page() -> str:
             ["Key", "Meaning"], [[f"`{k}`", x.doc] for k, x in language.SPEC.keys.items()]
         ),
         "env": keys_table(language.ENV),
-        "wrapper": keys_table(language.WRAPPER),
+        "wrapper": keys_table(WRAPPER),
         "preprocess_sources": sources_table(language.PREPROCESS_BLOCK.sources),
         "preprocessors": choice_table(language.PREPROCESS_BLOCK.layer),
         "network_sources": sources_table(language.NETWORK_BLOCK.sources),

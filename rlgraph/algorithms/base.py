@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
-from rlgraph.algorithms.parts.clock import RATE, Schedule
 from rlgraph.algorithms.parts.context import Context, Step
 from rlgraph.algorithms.parts.optimizers import OPTIMIZER, Group, Optimizer
+from rlgraph.envs.settings import MAX_COPIES
+from rlgraph.experience.clock import RATE, Schedule
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Tensor, Variable
 from rlgraph.model.forward import Pass
@@ -16,7 +17,6 @@ from rlgraph.model.task import Frame, Task
 from rlgraph.spec.kinds import BOOLEAN, FRACTION, POSITIVE, Key
 
 Blocks = dict[str, dict[str, Any]]
-MAX_COPIES = 4096
 REWARD_CLIP = 10.0
 
 MaxGradNorm = Annotated[

@@ -5,10 +5,10 @@ import numpy as np
 
 from rlgraph.algorithms.base import Blocks, hidden_layers
 from rlgraph.algorithms.off_policy import OffPolicy
-from rlgraph.algorithms.parts.clock import Schedule, schedule
 from rlgraph.algorithms.parts.context import DIVERGED, Context
 from rlgraph.algorithms.parts.distributions import best, masked
 from rlgraph.algorithms.parts.replay import Batch
+from rlgraph.experience.clock import Schedule, schedule
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, Tensor, constant
 from rlgraph.model.forward import Pass

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 from rlgraph.algorithms.base import Algorithm, Blocks, CriticRate, MaxGradNorm, hidden_layers
-from rlgraph.algorithms.parts.clock import EPISODES, INTERVAL, Span, Timer
 from rlgraph.algorithms.parts.context import Context, Step
 from rlgraph.algorithms.parts.replay import (
     PRIORITIES,
@@ -13,6 +12,7 @@ from rlgraph.algorithms.parts.replay import (
     PrioritizedReplay,
     Replay,
 )
+from rlgraph.experience.clock import EPISODES, INTERVAL, Span, Timer
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, Tensor, Variable, repeat
 from rlgraph.model.forward import Pass

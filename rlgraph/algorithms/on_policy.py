@@ -14,11 +14,11 @@ from rlgraph.algorithms.base import (
     heads_on_trunk,
     hidden_layers,
 )
-from rlgraph.algorithms.parts.clock import INTERVAL, RATE, Schedule, Span
 from rlgraph.algorithms.parts.context import Context, Step
 from rlgraph.algorithms.parts.distributions import Categorical, Gaussian, Joint
 from rlgraph.algorithms.parts.optimizers import Group
 from rlgraph.algorithms.parts.rollout import Rollout, Weighted
+from rlgraph.experience.clock import INTERVAL, RATE, Schedule, Span
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, Tensor
 from rlgraph.model.forward import Pass

@@ -3,9 +3,9 @@ from typing import Annotated
 import numpy as np
 
 from rlgraph.algorithms.on_policy import OnRollouts
-from rlgraph.algorithms.parts.clock import RATE, Schedule
 from rlgraph.algorithms.parts.context import Context
 from rlgraph.algorithms.parts.rollout import Weighted
+from rlgraph.experience.clock import RATE, Schedule
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Tensor, Variable, repeat
 from rlgraph.model.task import Frame

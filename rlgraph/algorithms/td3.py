@@ -2,9 +2,9 @@ from typing import Annotated, Any
 
 from rlgraph.algorithms.base import Blocks, heads_on_trunk, hidden_layers
 from rlgraph.algorithms.off_policy import ActionCritics
-from rlgraph.algorithms.parts.clock import RATE, Schedule
 from rlgraph.algorithms.parts.context import Context
 from rlgraph.algorithms.parts.replay import Batch
+from rlgraph.experience.clock import RATE, Schedule
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, Tensor, Variable, when
 from rlgraph.model.forward import Pass

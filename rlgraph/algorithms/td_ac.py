@@ -3,9 +3,9 @@ from typing import Annotated, Any
 
 from rlgraph.algorithms.base import Blocks, hidden_layers
 from rlgraph.algorithms.on_policy import ActorCritic
-from rlgraph.algorithms.parts.clock import Schedule, schedule
 from rlgraph.algorithms.parts.context import Context, Step
 from rlgraph.algorithms.parts.traces import TRACE_OPTIMIZER, Traces
+from rlgraph.experience.clock import Schedule, schedule
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Tensor, Variable
 from rlgraph.model.model import Model

@@ -32,7 +32,7 @@ def export_policy(
     checkpoint: CheckpointOption = Which.best,
 ) -> None:
     """Write the whole policy as a file that runs without rlgraph."""
-    from rlgraph.export import export
+    from rlgraph.exporters import export
 
     if (format := format or SUFFIXES.get(out.suffix)) is None:
         raise UsageError(f"{out} ends in none of {', '.join(SUFFIXES)}; give --format")

@@ -42,8 +42,8 @@ def run_sweep(
 ) -> None:
     """Train settings times seeds, and rank the settings. The same command continues a sweep."""
     from rlgraph.spec.overrides import parse_settings
-    from rlgraph.sweep.report import TRIALS, WINNER, table
-    from rlgraph.sweep.run import sweep
+    from rlgraph.sweeps.report import TRIALS, WINNER, table
+    from rlgraph.sweeps.run import sweep
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with redirect_stdout(sys.stderr):  # An environment may print.

@@ -6,22 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-
 from rlgraph.algorithms import ALGORITHMS, Algorithm
 from rlgraph.compiler import language
-from rlgraph.compiler.environment import (
-    EnvError,
+from rlgraph.compiler.references import anchor_paths
+from rlgraph.compiler.run_settings import complete_evaluation, evaluation_settings
+from rlgraph.compiler.tasks import task_of
+from rlgraph.envs.factory import (
     Environment,
-    anchored,
-    declared_time_limit,
-    time_limit_of,
 )
+from rlgraph.envs.interface import Interface, inspect_environment
 from rlgraph.errors import UsageError
 from rlgraph.examples import examples
 from rlgraph.model.model import Model, reads
 from rlgraph.model.task import Task
-from rlgraph.spaces import Layout
 from rlgraph.spec import document
 from rlgraph.spec.document import Item
 from rlgraph.spec.faults import Faults
@@ -30,15 +27,6 @@ from rlgraph.spec.overrides import override
 
 Source = str | os.PathLike | Mapping[str, Any] | Item
 Spec = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Interface:
-    """All that the compiler needs to know about an environment."""
-
-    observation_space: gymnasium.Space
-    action_space: gymnasium.Space
-    time_limit: int | None
 
 
 @dataclass
@@ -57,7 +45,7 @@ class Experiment:
     @property
     def evaluation(self) -> dict[str, Any]:
         """How to score the policy, even if training does not."""
-        return self.spec["evaluate"] or _evaluation(True, self.spec, self.faults)
+        return self.spec["evaluate"] or evaluation_settings(True, self.spec, self.faults)
 
 
 def compile_spec(
@@ -77,16 +65,9 @@ def compile_spec(
     if faults.under("env") or not spec["env"] or not spec["algorithm"]:
         faults.check()
     if interface is None:
-        _anchor_paths(spec, folder, overrides or {})
-        interface = _inspect(spec["env"], faults)
-    try:
-        layouts = Layout(interface.observation_space), Layout(interface.action_space)
-        if empty := [leaf.name for leaf in layouts[1].leaves if not leaf.low.size]:
-            raise UsageError(f"its action {empty[0]} holds no values; remove that member")
-    except UsageError as error:
-        faults.add(("env", "id"), str(error))
-        faults.check()
-    task = Task(*layouts, spec["env"], faults)
+        anchor_paths(spec, folder, overrides or {})
+        interface = inspect_environment(spec["env"], faults)
+    task = task_of(interface, spec["env"], faults)
     algorithm = ALGORITHMS[spec["algorithm"]["type"]](spec["algorithm"], task)
     objections = list(algorithm.objections(interface.time_limit))
     for objection in objections:
@@ -132,28 +113,6 @@ def _override_written(root: Item, overrides: Mapping[str, Any]) -> tuple[Item, d
 
 def _is_shorthand(network: Item) -> bool:
     return language.NETWORK.pick(network) is language.SHORTHAND
-
-
-def _anchor_paths(spec: Spec, folder: Path, overrides: Mapping[str, Any]) -> None:
-    for entry in (spec["env"], *spec["env"]["wrappers"]):
-        entry["id"] = anchored(entry["id"], folder)
-    if spec["train"] and (origin := spec["train"]["init_from"]):
-        # A path typed in a command starts from where the command runs.
-        beside_spec = "train.init_from" not in overrides and os.path.exists(folder / origin)
-        path = folder / origin if beside_spec else os.path.expanduser(origin)
-        spec["train"]["init_from"] = os.path.realpath(path)
-
-
-def _inspect(settings: dict[str, Any], faults: Faults) -> Interface:
-    try:
-        env = Environment(settings).make()
-    except EnvError as error:
-        faults.add(("env", *error.key), str(error))
-        faults.check()
-    env.close()
-    if settings["time_limit"] is None and not settings["wrappers"]:
-        settings["time_limit"] = declared_time_limit(env)
-    return Interface(env.observation_space, env.action_space, time_limit_of(env))
 
 
 def _expand_blocks(
@@ -208,20 +167,7 @@ def _fill_defaults(spec: Spec, algorithm: Algorithm, faults: Faults) -> None:
         faults.add(("env", "parallel"), "it has no effect with one copy; raise env.copies")
     if not train["episodes"]:
         train["steps"] = train["steps"] or algorithm.default_steps
-    if spec["evaluate"]:
-        spec["evaluate"] = _evaluation(spec["evaluate"], spec, faults)
-        if spec["evaluate"]["sample"] and not algorithm.stochastic:
-            faults.add(("evaluate", "sample"), "this algorithm's policy does not sample; remove it")
-
-
-def _evaluation(settings: Any, spec: Spec, faults: Faults) -> dict[str, Any]:
-    if settings is True:
-        settings = language.EVALUATE.resolve(faults.root.holding({}), ("evaluate",), faults)
-    average = spec["algorithm"].get("average_reward_rate") is not None
-    return {
-        **settings,
-        "metric": settings["metric"] or ("reward_per_step" if average else "return"),
-    }
+    complete_evaluation(spec, algorithm, faults)
 
 
 def _settle_algorithm(

@@ -3,18 +3,14 @@
 from typing import Any
 
 from rlgraph.algorithms import ALGORITHMS
-from rlgraph.algorithms.base import MAX_COPIES
-from rlgraph.algorithms.parts.clock import EPISODES, INTERVAL
+from rlgraph.compiler.run_settings import EVALUATE, TRAIN
+from rlgraph.envs.settings import ENV
 from rlgraph.model.model import STAGES
 from rlgraph.spec.document import Item
 from rlgraph.spec.faults import Faults
 from rlgraph.spec.kinds import (
     BOOLEAN,
-    BOUNDS,
-    DATA,
     NAME,
-    NUMBER,
-    POSITIVE,
     Choice,
     Either,
     Key,
@@ -25,10 +21,7 @@ from rlgraph.spec.kinds import (
     Scalar,
     Typed,
     whole,
-    word,
 )
-
-ENDLESS_CAP = 10_000  # where evaluation cuts an episode that has no time limit
 
 
 class Block(Record):
@@ -101,91 +94,15 @@ class Network(Either):
 
 
 NETWORK = Network(BLOCKS, SHORTHAND)
-CALLABLE = "`package.module:callable`, or `file.py:callable` relative to the spec"
-KWARGS = MapOf(DATA, "a map of arguments")
-WRAPPER = Record(
-    {
-        "id": Key(NAME, f"A class in `gymnasium.wrappers`, {CALLABLE}."),
-        "kwargs": Key(KWARGS, "Its arguments after the environment.", {}),
-    },
-    main="id",
-)
-ENV = Record(
-    {
-        "id": Key(NAME, f"A Gymnasium id, {CALLABLE}."),
-        "kwargs": Key(KWARGS, "The environment's arguments.", {}),
-        "wrappers": Key(ListOf(WRAPPER, "a list of wrappers", 0, 100), "Innermost first.", []),
-        "copies": Key(
-            whole(1, MAX_COPIES), "How many run at once; by default the algorithm's.", None
-        ),
-        "time_limit": Key(
-            whole(), "Steps after which an episode is cut; by default its own.", None
-        ),
-        "compiled": Key(
-            BOOLEAN,
-            "Whether to use the compiled loop where the environment allows it. With false, "
-            "Gymnasium's own class runs, or your functions as plain Python.",
-            True,
-        ),
-        "parallel": Key(BOOLEAN, "Step each copy in a process of its own.", False),
-        "action_bounds": Key(
-            BOUNDS, "Bounds for continuous actions, within the space's own.", None
-        ),
-        "action_mask": Key(
-            Either(NAME, MapOf(NAME, "one for each head")),
-            "An observation key, or `info.KEY`, that is non-zero for the allowed actions.",
-            None,
-        ),
-    },
-    main="id",
-)
-SECONDS = Record({"seconds": Key(POSITIVE, "Seconds on the clock.")})
-TRAIN = Record(
-    {
-        "steps": Key(whole(), "The budget, summed over copies; by default the algorithm's.", None),
-        "episodes": Key(whole(), "The budget in episodes.", None, excludes="steps"),
-        "seed": Key(whole(0, 2**64), "Seeds every random stream.", 0),
-        "checkpoint_every": Key(
-            Either(whole(), EPISODES, SECONDS), "How often to save the whole run.", {"seconds": 60}
-        ),
-        "log_every": Key(
-            INTERVAL,
-            "How often `metrics.csv` gets a row; by default every 1,000 steps, and from a "
-            "million steps on, 900 times for each tenfold.",
-            None,
-        ),
-        "log_info": Key(
-            ListOf(NAME, "a list of keys", 0, 1000),
-            "Numeric `info` keys to average in each row.",
-            [],
-        ),
-        "tensorboard": Key(BOOLEAN, "Also write the metrics for TensorBoard.", False),
-        "threads": Key(whole(1, 64), "Threads for wide layers. Results do not depend on it.", 1),
-        "init_from": Key(NAME, "A run or checkpoint whose weights to start from, by block.", None),
-    }
-)
-EVALUATE = Record(
-    {
-        "every": Key(INTERVAL, "How often to score the policy.", 10_000),
-        "episodes": Key(whole(1, 10**6), "The episodes of each evaluation.", 20),
-        "sample": Key(BOOLEAN, "Sample actions instead of taking the likeliest.", False),
-        "max_steps": Key(
-            whole(),
-            f"Cuts a longer episode; by default {ENDLESS_CAP:,} if there is no time limit.",
-            None,
-        ),
-        "metric": Key(
-            word("return", "reward_per_step"),
-            "The score; by default `return`, or for an average-reward agent `reward_per_step`.",
-            None,
-        ),
-        "stop_at": Key(NUMBER, "End the run once the score is at least this.", None),
-    }
-)
 ALGORITHM = Typed("algorithm", ALGORITHMS)
 SPEC = Record(
     {
         "version": Key(Scalar("1", {"enum": [1]}), "The version of the spec language.", 1),
+        "imports": Key(
+            ListOf(NAME, "a list of files or modules", 0, 100),
+            "Files beside the spec, or modules, to import before any name is looked up.",
+            [],
+        ),
         "env": Key(ENV, "The environment."),
         "preprocess": Key(PREPROCESS, "Blocks that prepare the observation.", None),
         "network": Key(NETWORK, "Blocks that learn.", {}),

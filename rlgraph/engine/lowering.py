@@ -116,8 +116,17 @@ class Lowering:
         attrs, (rows, columns), left = step.attrs, step.out.shape, step.inputs[0]
         bias, other = (self.address(attrs[x]) if x in attrs else 0 for x in ("bias", "other"))
         product = Product(
-            *(out, a, b, rows, left.size // rows, columns, attrs["flip_a"], attrs["flip_b"]),
-            *(bias, attrs.get("then"), other, left.op in ("relu", "gate")),
+            *(
+                out,
+                a,
+                b,
+                rows,
+                left.size // rows,
+                columns,
+                attrs["transpose_a"],
+                attrs["transpose_b"],
+            ),
+            *(bias, attrs.get("then"), other, left.op in ("relu", "relu_grad")),
         )
         emit_product(self.code, product)
 

@@ -9,7 +9,7 @@ TILE_ROWS = (6, 4, 2, 1)
 TILE_VECTORS = 4 if REGISTERS == 32 else 2  # The largest tile's sums fill the registers.
 ROW_VECTORS = 10
 DOTS = min(8, LANES)
-FUSED = ("relu", "gate", "tanh", "tanh_slope")  # ops that a product applies while in registers
+FUSED = ("relu", "relu_grad", "tanh", "tanh_grad")  # ops that a product applies while in registers
 
 
 class _Product:

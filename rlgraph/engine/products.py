@@ -12,9 +12,9 @@ PACKED = 1 << 14  # elements from which b is packed, panel by panel
 SHARED = 1 << 20  # multiply-adds from which a product is worth sharing between threads
 
 
-def uses_dots(rows: int, depth: int, columns: int, flip_b: bool) -> bool:
+def uses_dots(rows: int, depth: int, columns: int, transpose_b: bool) -> bool:
     """Such a product can take in a bias, but no op of FUSED."""
-    return (columns <= NARROW and depth >= 16) or (flip_b and rows == 1)
+    return (columns <= NARROW and depth >= 16) or (transpose_b and rows == 1)
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Product:
     rows: int
     depth: int
     columns: int
-    flip_a: bool = False
-    flip_b: bool = False
+    transpose_a: bool = False
+    transpose_b: bool = False
     bias: int = 0
     then: str | None = None
     other: int = 0
@@ -36,15 +36,15 @@ class Product:
 
 
 def emit_product(code: Assembler, p: Product) -> None:
-    dots = uses_dots(p.rows, p.depth, p.columns, p.flip_b)
-    if dots and p.flip_a:  # aᵀb is (bᵀa)ᵀ, whose rows are long.
+    dots = uses_dots(p.rows, p.depth, p.columns, p.transpose_b)
+    if dots and p.transpose_a:  # aᵀb is (bᵀa)ᵀ, whose rows are long.
         with code.scratch(4 * p.rows * p.columns) as turned:
-            _tiles(code, Product(turned, p.b, p.a, p.columns, p.depth, p.rows, flip_a=True))
+            _tiles(code, Product(turned, p.b, p.a, p.columns, p.depth, p.rows, transpose_a=True))
             _transpose(code, p.out, turned, p.columns, p.rows)
-    elif p.flip_b != dots and min(p.depth, p.columns) > 1:
+    elif p.transpose_b != dots and min(p.depth, p.columns) > 1:
         # Dots want b's columns contiguous, and tiles want its rows.
         with code.scratch(4 * p.depth * p.columns) as turned:
-            _transpose(code, turned, p.b, *(p.depth, p.columns)[:: -1 if p.flip_b else 1])
+            _transpose(code, turned, p.b, *(p.depth, p.columns)[:: -1 if p.transpose_b else 1])
             (_dots if dots else _tiles)(code, replace(p, b=turned))
     else:
         (_dots if dots else _tiles)(code, p)
@@ -61,11 +61,11 @@ def _tiles(code: Assembler, p: Product) -> None:
     kernel, panel, live = "matmul", 0, 0
     if p.rows >= 32 and p.depth * p.columns >= PACKED:
         panel = whole_lines(4 * p.depth * TILE_VECTORS * LANES)
-        if p.rectified and not p.flip_a:
+        if p.rectified and not p.transpose_a:
             kernel, live = "matmul_live", whole_lines(8 * p.depth)
-    elif p.rows == 1 and p.depth >= 32 and not p.flip_a:
+    elif p.rows == 1 and p.depth >= 32 and not p.transpose_a:
         kernel, live = "matmul_row", whole_lines(8 * p.depth)
-    a_row, a_step = (1, p.rows) if p.flip_a else (p.depth, 1)
+    a_row, a_step = (1, p.rows) if p.transpose_a else (p.depth, 1)
 
     with code.scratch(code.threads * (panel + live)) as scratch:
 

@@ -54,14 +54,14 @@ def _fuse(steps: list[Step]) -> list[Step]:
 
 def _absorb(product: Step, step: Step) -> bool:
     (rows, columns), attrs = product.out.shape, product.attrs
-    if attrs["flip_a"] or "then" in attrs:
+    if attrs["transpose_a"] or "then" in attrs:
         return False
     if step.op == "add" and step.inputs[1].shape == (columns,) and "bias" not in attrs:
-        if attrs["flip_b"]:
+        if attrs["transpose_b"]:
             return False
         attrs["bias"] = step.inputs[1]
         return True
-    if uses_dots(rows, product.inputs[0].shape[1], columns, attrs["flip_b"]):
+    if uses_dots(rows, product.inputs[0].shape[1], columns, attrs["transpose_b"]):
         return False
     if step.op in FUSED and step.inputs[-1].shape == product.out.shape:
         attrs["then"] = step.op

@@ -11,8 +11,8 @@ import numpy as np
 from numba import u8
 from numba.extending import overload, register_jitable
 
-from rlgraph.engine.signatures import RESET, STEP
-from rlgraph.envs import arguments, mistakes
+from rlgraph.envs import arguments, diagnostics
+from rlgraph.envs.signatures import RESET, STEP
 from rlgraph.errors import RunError, UsageError
 from rlgraph.jit import compile_cached
 from rlgraph.spaces import Layout
@@ -80,8 +80,8 @@ def wrap(angle: float) -> float:
 
 @functools.cache
 def _checked(function: Function, name: str) -> Function:
-    mistakes.check_parameters(function, name)
-    mistakes.refuse_global_randomness(function)
+    diagnostics.check_parameters(function, name)
+    diagnostics.refuse_global_randomness(function)
     return function
 
 
@@ -95,7 +95,7 @@ def _compiled(function: Function, name: str) -> Any:
         # Not cached on disk: the machine code holds the values of the user's globals.
         return numba.njit(SIGNATURES[name], boundscheck=True)(function)
     except Exception as error:  # Numba's errors have no common base.
-        raise UsageError(mistakes.describe_compile_error(error, function, name)) from None
+        raise UsageError(diagnostics.describe_compile_error(error, function, name)) from None
 
 
 class CompiledEnv(gymnasium.Env):
@@ -161,7 +161,7 @@ class CompiledEnv(gymnasium.Env):
 
     def explain(self, error: Exception, function_name: str, *before: Array) -> str:
         """The traceback that compiled code lacks, given the arguments as before the failed call."""
-        return mistakes.rerun(error, self._function(function_name), before)
+        return diagnostics.rerun(error, self._function(function_name), before)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -13,11 +13,11 @@ Derivative = Callable[[Tensor, Tensor, int], Tensor]
 
 
 def _matmul(g: Tensor, y: Tensor, i: int) -> Tensor:
-    (a, b), flip_a, flip_b = y.inputs, y.attrs["flip_a"], y.attrs["flip_b"]
-    if flip_a or flip_b:
+    (a, b), transpose_a, transpose_b = y.inputs, y.attrs["transpose_a"], y.attrs["transpose_b"]
+    if transpose_a or transpose_b:
         raise NotImplementedError("second derivatives")
     left, right = (g, b) if i == 0 else (a, g)
-    return apply("matmul", left, right, flip_a=i == 1, flip_b=i == 0)
+    return apply("matmul", left, right, transpose_a=i == 1, transpose_b=i == 0)
 
 
 def _chosen(g: Tensor, second_wins: Tensor, i: int) -> Tensor:
@@ -55,9 +55,9 @@ DERIVATIVES: dict[str, Derivative] = {
     "exp": lambda g, y, i: g * y,
     "log": lambda g, y, i: g / y.inputs[0],
     "sqrt": lambda g, y, i: g * 0.5 / y,
-    "tanh": lambda g, y, i: apply("tanh_slope", g, y),
+    "tanh": lambda g, y, i: apply("tanh_grad", g, y),
     "abs": lambda g, y, i: apply("leak", g, y.inputs[0], -1.0),
-    "relu": lambda g, y, i: apply("gate", g, y),
+    "relu": lambda g, y, i: apply("relu_grad", g, y),
     "leak": lambda g, y, i: apply("leak", g, *y.inputs[1:]),
     "sigmoid": lambda g, y, i: g * (y * (1.0 - y)),
     "softplus": lambda g, y, i: g * fn.sigmoid(y.inputs[0]),

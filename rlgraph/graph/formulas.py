@@ -51,8 +51,8 @@ ELEMENTWISE: dict[str, Formula] = {
     "softplus": softplus,
     "box_muller": box_muller,
     "leak": lambda xp, x, sign, slope: xp.where(sign > 0.0, x, x * slope),
-    "gate": lambda xp, x, sign: xp.where(sign > 0.0, x, 0.0),
-    "tanh_slope": lambda xp, gradient, y: gradient * (1.0 - y * y),
+    "relu_grad": lambda xp, x, sign: xp.where(sign > 0.0, x, 0.0),
+    "tanh_grad": lambda xp, gradient, y: gradient * (1.0 - y * y),
 }
 
 

@@ -40,15 +40,18 @@ def effect(meaning: Callable[..., None], writes: int) -> Op:
     return Op(lambda *shapes, **attrs: (), meaning, writes, effect=True)
 
 
-def matmul_shape(a: Shape, b: Shape, flip_a: bool, flip_b: bool) -> Shape:
-    (rows, depth), (other_depth, columns) = a[::-1] if flip_a else a, b[::-1] if flip_b else b
+def matmul_shape(a: Shape, b: Shape, transpose_a: bool, transpose_b: bool) -> Shape:
+    (rows, depth), (other_depth, columns) = (
+        a[::-1] if transpose_a else a,
+        b[::-1] if transpose_b else b,
+    )
     if depth != other_depth:
         raise ValueError(f"cannot multiply matrices of shapes {a} and {b}")
     return rows, columns
 
 
-def matmul(a: np.ndarray, b: np.ndarray, flip_a: bool, flip_b: bool) -> np.ndarray:
-    return (a.T if flip_a else a) @ (b.T if flip_b else b)
+def matmul(a: np.ndarray, b: np.ndarray, transpose_a: bool, transpose_b: bool) -> np.ndarray:
+    return (a.T if transpose_a else a) @ (b.T if transpose_b else b)
 
 
 def reduce(reduction: formulas.Reduction, x: np.ndarray, axis: int) -> np.ndarray:

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ class Tensor:
         return apply("less", other, self)
 
     def __matmul__(self, other: Tensor) -> Tensor:
-        return apply("matmul", self, other, flip_a=False, flip_b=False)
+        return apply("matmul", self, other, transpose_a=False, transpose_b=False)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -122,15 +123,33 @@ class Tensor:
 Operand = Tensor | float | np.ndarray
 
 
+class Role(Enum):
+    """What a variable is for, which decides where it is saved and how it is checked."""
+
+    WEIGHT = auto()  # learned by gradient
+    STATISTIC = auto()  # learned by counting, as a normaliser's mean is
+    TARGET = auto()  # follows a weight or a statistic
+    OPTIMIZER = auto()  # moments and traces
+    EXPERIENCE = auto()  # stored steps
+    STATE = auto()  # all else that resuming needs
+    SCRATCH = auto()  # only passes a value on within a step, and is never saved
+
+
 class Variable(Tensor):
     """State that lasts between runs of a program, and is saved under its name."""
 
     def __init__(
-        self, name: str, shape: Shape = (), dtype: np.dtype = F32, initial: Initial = 0.0
+        self,
+        name: str,
+        shape: Shape = (),
+        dtype: np.dtype = F32,
+        initial: Initial = 0.0,
+        role: Role = Role.STATE,
     ) -> None:
         super().__init__("variable", (), {}, shape, dtype)
-        self.name, self.initial = name, initial
-        self.rows_in_use: Variable | None = None  # if set, later rows are zero and are not saved
+        self.name, self.initial, self.role = name, initial, role
+        # If set, it counts the rows in use, or holds their start and stop. No others are saved.
+        self.rows_in_use: Variable | None = None
         self.starts_as: Variable | None = None  # if set, it begins as a copy of that one
 
     def initialize(self, array: np.ndarray, seed: int) -> None:
@@ -228,6 +247,12 @@ class Program:
         for x in sorted(needed, key=lambda x: x.serial):
             if isinstance(x, Variable) and self.variables.setdefault(x.name, x) is not x:
                 raise ValueError(f"two variables are named {x.name}")
+
+    def __add__(self, other: Program) -> Program:
+        """One program and then the other."""
+        both = Program()
+        both.body, both.variables = self.body + other.body, self.variables | other.variables
+        return both
 
     def tensors(self) -> Iterator[Tensor]:
         """Every op once, in order, whichever block it is in."""

@@ -76,7 +76,8 @@ class _Loader(yaml.BaseLoader, _Resolver):
         token = super().scan_plain()
         if found := _INVISIBLE.search(token.value):
             problem = f"found a {unicodedata.name(found[0]).lower()}; replace it with a plain space"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=token.start_mark)
+            mark: Any = token.start_mark
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
         return token
 
 

@@ -12,7 +12,8 @@ import safetensors
 from safetensors.numpy import save_file
 
 from rlgraph import spaces
-from rlgraph.compiler.experiment import Experiment, Interface, compile_spec
+from rlgraph.compiler.experiment import Experiment, compile_spec
+from rlgraph.envs.interface import Interface
 from rlgraph.errors import UsageError
 from rlgraph.spec.document import Item, wrap
 from rlgraph.training.files import write_atomically

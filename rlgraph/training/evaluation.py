@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from rlgraph.compiler.agent import Player
 from rlgraph.compiler.experiment import Experiment, compile_spec
-from rlgraph.compiler.language import ENDLESS_CAP
+from rlgraph.compiler.player import Player
+from rlgraph.compiler.run_settings import ENDLESS_CAP
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import RunError, UsageError
-from rlgraph.model.node import POLICY_PREFIXES
+from rlgraph.training import state
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.drivers import open_driver
 
@@ -48,10 +48,6 @@ class Scores:
         return f"{count} were cut at {self.cap:,} steps (evaluate.max_steps)" if self.cut else ""
 
 
-def policy_arrays(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name: array for name, array in arrays.items() if name.startswith(POLICY_PREFIXES)}
-
-
 class Evaluator:
     """It has an environment and a random stream of its own, so it cannot disturb training."""
 
@@ -59,14 +55,16 @@ class Evaluator:
         self,
         experiment: Experiment,
         sample: bool,
-        shared: Mapping[str, np.ndarray] | None = None,
+        shared: Machine | None = None,
         twins: bool = True,
     ) -> None:
         self.player, settings = Player(experiment, sample), experiment.evaluation
         ports = self.player.ports
         extra = [*ports.variables(), self.player.stream]
         self.machine = Machine(
-            self.player.programs, shared=policy_arrays(shared or {}), extra=extra
+            self.player.programs,
+            shared=state.policy_arrays(shared) if shared else None,
+            extra=extra,
         )
         self.driver = open_driver(experiment.environment, self.machine, ports, twins=twins)
         self.metric = settings["metric"]
@@ -139,5 +137,5 @@ def evaluate(
     if sample and not experiment.algorithm.stochastic:
         raise UsageError(f"a {experiment.spec['algorithm']['type']} policy does not sample")
     with closing(Evaluator(experiment, sample, twins=False)) as evaluator:
-        stored.fill(policy_arrays(evaluator.machine.arrays))
+        state.load_policy(stored, evaluator.machine)
         return evaluator.run(range(seed, seed + episodes))

@@ -106,14 +106,16 @@ class Metrics:
         row = {name: machine[count].item() for name, count in zip(COUNTS, counts, strict=True)}
         steps, episodes = (row[name] - (self.latest(name) or 0) for name in COUNTS[:2])
         with np.errstate(invalid="ignore"):
-            row["return"] = drained(learner.sums["return"]).sum() / episodes
-            row["length"] = drained(learner.sums["length"]).sum() / episodes
-            row["reward_per_step"] = drained(learner.sums["reward"]).sum() / steps
+            row["return"] = drained(learner.tally.sums["return"]).sum() / episodes
+            row["length"] = drained(learner.tally.sums["length"]).sum() / episodes
+            row["reward_per_step"] = drained(learner.tally.sums["reward"]).sum() / steps
             for names, variable in learner.context.reports.items():
                 sums = drained(variable)
                 row.update(zip(names, sums[:-1] / sums[-1], strict=True))
             if learner.info_keys:
-                means = drained(learner.info_sums).sum(0) / drained(learner.info_counts).sum(0)
+                means = drained(learner.tally.info_sums).sum(0) / drained(
+                    learner.tally.info_counts
+                ).sum(0)
                 row.update(zip((f"info.{key}" for key in learner.info_keys), means, strict=True))
         return row
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from rlgraph.compiler.agent import Player
+from rlgraph.compiler.player import Player
 from rlgraph.engine.machine import Machine
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import Program, Variable
 from rlgraph.spaces import Layout, field_name
+from rlgraph.training import state
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.drivers.base import failure
-from rlgraph.training.evaluation import policy_arrays
 
 
 def load(run: str | os.PathLike, checkpoint: str = "best", seed: int = 0) -> "Policy":
@@ -34,7 +34,7 @@ class Policy:
         programs = {name: player.programs["act"] for name, player in players.items()}
         extra = [*self._ports.variables(), *self._model.weights.variables(self._model.nodes)]
         self._machine = Machine(programs, seed, extra=extra)
-        checkpoint.fill(policy_arrays(self._machine.arrays))
+        state.load_policy(checkpoint, self._machine)
         self.reset()
 
     def reset(self) -> None:

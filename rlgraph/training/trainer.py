@@ -11,24 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from rlgraph.algorithms.parts.clock import Span, unit_and_length
 from rlgraph.compiler.agent import Learner
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import RunError
+from rlgraph.experience.clock import Span, unit_and_length
 from rlgraph.graph.tensor import generator
-from rlgraph.training import checkpoint, metrics
+from rlgraph.training import checkpoint, metrics, state
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
 from rlgraph.training.drivers import open_driver
 from rlgraph.training.drivers.base import Divergence, EnvironmentFault, UnknownInfo
-from rlgraph.training.evaluation import SLICE, Evaluator, Scores, policy_arrays
-from rlgraph.training.resume import require_same_experiment, start_from
+from rlgraph.training.evaluation import SLICE, Evaluator, Scores
+from rlgraph.training.resume import require_same_experiment
+from rlgraph.training.warm_start import start_from
 
 log = logging.getLogger("rlgraph")
 
-HUGE = 1e19  # A weight beyond it has diverged: its square is past float32.
 SAVING_SHARE = 0.04  # of the time, at most, when checkpoints go by the clock
-WITHIN_A_STEP = ("port/", "step/", "pause/")  # prefixes of variables that only pass values on
 Counts = dict[str, int]  # of "steps" and "episodes"
 
 
@@ -83,7 +82,7 @@ class Trainer:
         cleanup.callback(self.driver.close)
         envs = list(self.driver.envs)
         if self.evaluation:
-            self.evaluator = Evaluator(experiment, self.evaluation["sample"], self.machine.arrays)
+            self.evaluator = Evaluator(experiment, self.evaluation["sample"], self.machine)
             cleanup.callback(self.evaluator.close)
             envs += self.evaluator.driver.envs
         if len({id(env.unwrapped) for env in envs}) < len(envs):
@@ -102,10 +101,13 @@ class Trainer:
         self.mid_episode = stored.progress["exact"] and bool(self.driver.state)
         arrays = self._state()
         if stored.spec["train"]["log_info"] != self.settings["log_info"]:
-            info = self.learner.ports.info, self.learner.info_sums, self.learner.info_counts
+            info = (
+                self.learner.ports.info,
+                self.learner.tally.info_sums,
+                self.learner.tally.info_counts,
+            )
             arrays = {k: v for k, v in arrays.items() if k not in [x.name for x in info]}
-        growing = [k for k, x in self.machine.variables.items() if x.rows_in_use is not None]
-        stored.fill(arrays, growing)
+        state.restore(stored, self.learner, self.machine, arrays)
         self.metrics.restore(stored.arrays(metrics.PREFIXES))
         self.seen, self.first_step = stored.progress["seen"], self.now()["steps"]
         if _scoring(stored.spec) == _scoring(self.experiment.spec):
@@ -124,7 +126,7 @@ class Trainer:
         self.best = stored.progress
         if _scoring(stored.spec) != _scoring(self.experiment.spec):
             with closing(Evaluator(self.experiment, self.evaluation["sample"])) as evaluator:
-                stored.fill(policy_arrays(evaluator.machine.arrays))
+                state.load_policy(stored, evaluator.machine)
                 self.best["score"] = self._score(evaluator).mean
             checkpoint.save(self.folder / BEST, self.experiment, stored.arrays(), **self.best)
 
@@ -137,7 +139,7 @@ class Trainer:
             self._train_or_save()
         except Divergence as error:
             where = f"training diverged at step {self.now()['steps']:,}: {error}"
-            culprit = self._unsound()
+            culprit = state.unsound(self.machine)
             where += f", and {culprit}" if culprit and culprit != str(error) else ""
             advice = "Lower learning_rate, or scale the observations and rewards."
             raise RunError(f"{where}. {advice}\n{self._kept()}") from None
@@ -159,8 +161,8 @@ class Trainer:
 
     def _restart_episodes(self) -> None:
         self.driver.reset(self._seeds(f"copies at {self.now()['steps']}", len(self.driver.obs)))
-        self.machine[self.learner.episode_return][...] = 0.0
-        self.machine[self.learner.episode_length][...] = 0.0
+        self.machine[self.learner.tally.episode_return][...] = 0.0
+        self.machine[self.learner.tally.episode_length][...] = 0.0
         self.mid_episode = True
 
     def _train(self) -> None:
@@ -232,7 +234,7 @@ class Trainer:
         if self.best is None or scores.mean >= self.best["score"]:
             self._require_sound()
             self.best = {"score": scores.mean, "steps": self.now()["steps"]}
-            arrays = policy_arrays(self.machine.arrays)
+            arrays = state.policy_arrays(self.machine)
             checkpoint.save(self.folder / BEST, self.experiment, arrays, **self.best)
         return scores
 
@@ -269,10 +271,7 @@ class Trainer:
     def save(self, folder: Path | None = None) -> None:
         begun = time.monotonic()
         self._require_sound()
-        arrays = self._state() | self.metrics.arrays()
-        for name, variable in self.machine.variables.items():
-            if variable.rows_in_use is not None:
-                arrays[name] = arrays[name][: int(self.machine[variable.rows_in_use])]
+        arrays = state.in_use(self.machine, self._state()) | self.metrics.arrays()
         exact = self.mid_episode and bool(self.driver.state)
         progress = {"seen": self.seen, "score": self.score, "exact": exact}
         checkpoint.save((folder or self.folder) / LAST, self.experiment, arrays, **progress)
@@ -283,29 +282,19 @@ class Trainer:
 
     def _state(self) -> dict[str, np.ndarray]:
         """All that lasts from one step to the next; of the episodes, only if they can go on."""
-        arrays = self.machine.arrays
-        state = {k: v for k, v in arrays.items() if v.size and not k.startswith(WITHIN_A_STEP)}
+        arrays = state.lasting_arrays(self.machine)
         if self.mid_episode and self.driver.state:
             ports = self.learner.ports
-            state |= self.driver.state | {x.name: self.machine[x] for x in (ports.obs, ports.first)}
-        return state
+            arrays |= self.driver.state | {
+                x.name: self.machine[x] for x in (ports.obs, ports.first)
+            }
+        return arrays
 
     def _kept(self) -> str:
         return f"{self.folder / LAST} holds step {self.saved_step:,}."
 
-    def _unsound(self) -> str | None:
-        """The first learned array that has left the usable range."""
-        for prefixes, bound in (
-            (("network/", "twin/"), HUGE),
-            (("optimizer/", "trace/", "preprocess/", "target/"), math.inf),
-        ):
-            for name, array in self.machine.arrays.items():
-                if name.startswith(prefixes) and not (size := np.abs(array).max()) < bound:
-                    return f"{name} reached {size:g}"
-        return None
-
     def _require_sound(self) -> None:
-        if culprit := self._unsound():
+        if culprit := state.unsound(self.machine):
             raise Divergence(culprit)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rlgraph.compiler.language import ENDLESS_CAP
+from rlgraph.compiler.run_settings import ENDLESS_CAP
 from rlgraph.errors import RunError, UsageError
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.drivers.python import FlatEnv

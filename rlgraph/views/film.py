@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from PIL import Image
 
-from rlgraph.compiler.environment import users_traceback
+from rlgraph.envs.factory import users_traceback
 from rlgraph.errors import RunError, UsageError, import_extra, install_hint
 from rlgraph.views.episode import Episode
 

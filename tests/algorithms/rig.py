@@ -7,10 +7,12 @@ import numpy as np
 from gymnasium import spaces
 
 from rlgraph.algorithms import ALGORITHMS
-from rlgraph.compiler.agent import PAUSED, Learner
-from rlgraph.compiler.experiment import Interface, compile_spec
+from rlgraph.compiler.agent import Learner
+from rlgraph.compiler.experiment import compile_spec
 from rlgraph.compiler.language import ALGORITHM
+from rlgraph.compiler.ports import PAUSED
 from rlgraph.engine.machine import Machine
+from rlgraph.envs.interface import Interface
 from rlgraph.errors import UsageError
 from rlgraph.graph.oracle import Oracle
 from rlgraph.graph.tensor import F64, Program, Variable, constant

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rlgraph.algorithms import ALGORITHMS
-from rlgraph.algorithms.parts.clock import EPISODES
+from rlgraph.experience.clock import EPISODES
 from rlgraph.spec.kinds import Choice, Record, Typed
 from tests.algorithms.rig import ACTION_OF, Rig, eager, keys, spec_of
 

@@ -5,11 +5,11 @@ import pytest
 from gymnasium import spaces
 
 from rlgraph.algorithms import ALGORITHMS
-from rlgraph.compiler.agent import Player
+from rlgraph.compiler.player import Player
 from rlgraph.engine.machine import Machine
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import constant
-from rlgraph.training.evaluation import policy_arrays
+from rlgraph.training.state import policy_arrays
 from tests.algorithms.rig import ACTION_OF, ACTIONS, PAIRS, Rig, eager, having, keys, spec_of
 
 OFF_POLICY = having("buffer_size")
@@ -209,7 +209,7 @@ def test_acting_uses_no_dropout_and_the_stored_statistics(name, kind):
 
     def actions(rig):
         player = Player(rig.experiment, sample=False)
-        machine = Machine(player.programs, shared=policy_arrays(rig.arrays))
+        machine = Machine(player.programs, shared=policy_arrays(rig.machine))
         for obs in np.random.default_rng(0).normal(0, 3, (20, 2, 3)):
             machine[player.ports.obs][...] = obs[0]
             assert machine.run("act") is None

@@ -92,28 +92,34 @@ def test_reductions(op, rows, columns, axis, dtype):
     columns=sizes,
     flips=st.sampled_from([(False, False), (True, False), (False, True)]),
     bias=st.booleans(),
-    then=st.sampled_from([None, "relu", "gate", "tanh", "tanh_slope"]),
+    then=st.sampled_from([None, "relu", "relu_grad", "tanh", "tanh_grad"]),
 )
 def test_matrix_products(rows, depth, columns, flips, bias, then):
     def build():
         a = fn.relu(noise("a", *(rows, depth)[:: -1 if flips[0] else 1]))
         b = noise("b", *(depth, columns)[:: -1 if flips[1] else 1])
-        y = apply("matmul", a, b, flip_a=flips[0], flip_b=flips[1])
+        y = apply("matmul", a, b, transpose_a=flips[0], transpose_b=flips[1])
         y = y + noise("bias", columns) if bias else y
-        other = [noise("other", rows, columns)] * (then in ("gate", "tanh_slope"))
+        other = [noise("other", rows, columns)] * (then in ("relu_grad", "tanh_grad"))
         return apply(then, y, *other) if then else y
 
     agree(build, atol=1e-4)
 
 
-@pytest.mark.parametrize("flip_b", [False, True])
+@pytest.mark.parametrize("transpose_b", [False, True])
 @pytest.mark.parametrize("off", [0.0, 0.5, 1.0])
-def test_wide_products_skip_units_that_are_off(flip_b, off):
+def test_wide_products_skip_units_that_are_off(transpose_b, off):
     bias = Variable("off", (170,), initial=lambda rng: -100.0 * (rng.random(170) < off))
 
     def build():
-        b = noise("b", *(170, 131)[:: -1 if flip_b else 1])
-        return apply("matmul", fn.relu(noise("a", 45, 170) + bias), b, flip_a=False, flip_b=flip_b)
+        b = noise("b", *(170, 131)[:: -1 if transpose_b else 1])
+        return apply(
+            "matmul",
+            fn.relu(noise("a", 45, 170) + bias),
+            b,
+            transpose_a=False,
+            transpose_b=transpose_b,
+        )
 
     assert agree(build, atol=1e-4).ticks["p"][OPCODES["matmul_live"]] > 0
 

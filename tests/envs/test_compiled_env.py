@@ -12,8 +12,8 @@ from scipy import stats
 
 from rlgraph.engine.loops import call_step
 from rlgraph.engine.native import address_of
-from rlgraph.engine.signatures import RESET, STEP
 from rlgraph.envs import CompiledEnv, helper, normal, twin, uniform
+from rlgraph.envs.signatures import RESET, STEP
 from rlgraph.errors import RunError, UsageError
 
 SETTINGS = {"gain": 2}

@@ -42,7 +42,7 @@ def toy_spec(algorithm, toy="Toy", **kwargs):
 
 def without_plot():
     """Drawing the curves takes longer than a tiny run does."""
-    return mock.patch("rlgraph.training.run.save_curves")
+    return mock.patch("rlgraph.api.train.save_curves")
 
 
 def train(spec, out, overrides=None, **options):

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlgraph.algorithms.parts.clock import Clock
+from rlgraph.errors import DIVERGED
+from rlgraph.experience.clock import Clock
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Tensor, Variable, constant
 from rlgraph.model.model import Model
 from rlgraph.model.statistics import Normalizers
 from rlgraph.model.task import Frame
-
-DIVERGED = "diverged: "  # begins the reason of a halt, followed by what is not finite
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from rlgraph.algorithms.parts.clock import Clock, Schedule
+from rlgraph.experience.clock import Clock, Schedule
 from rlgraph.graph import functions as fn
 from rlgraph.graph.autodiff import gradients
 from rlgraph.graph.tensor import F32, F64, Operand, Tensor, Variable

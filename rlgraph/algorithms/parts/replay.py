@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rlgraph.algorithms.parts.clock import schedule
 from rlgraph.algorithms.parts.context import Context, Step
 from rlgraph.algorithms.parts.storage import Storage
+from rlgraph.experience.clock import schedule
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Tensor, Variable, apply
 from rlgraph.spec.kinds import BOOLEAN, FRACTION, Either, Key, Record, number

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from rlgraph.algorithms.parts.clock import Span, Timer
 from rlgraph.algorithms.parts.context import Context, Step
 from rlgraph.algorithms.parts.storage import Storage
+from rlgraph.experience.clock import Span, Timer
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Tensor, Variable, constant, when
 from rlgraph.model.task import Frame

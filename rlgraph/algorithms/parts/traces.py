@@ -71,7 +71,7 @@ class Traces:
 
 def _factors(gradient: Tensor) -> tuple[Operand, Operand]:
     """From one step, a dense layer's gradient is a column times a row."""
-    if gradient.op == "matmul" and gradient.attrs["flip_a"]:
+    if gradient.op == "matmul" and gradient.attrs["transpose_a"]:
         inputs, errors = gradient.inputs
         return inputs.reshape(-1, 1), errors
     return 1.0, gradient

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from rlgraph.compiler.agent import Ports
-from rlgraph.compiler.environment import Environment
+from rlgraph.compiler.ports import Ports
 from rlgraph.engine.machine import Machine
+from rlgraph.envs.factory import Environment
 from rlgraph.training.drivers.base import Driver
 from rlgraph.training.drivers.compiled import CompiledDriver
 from rlgraph.training.drivers.python import ParallelDriver, PythonDriver

@@ -3,10 +3,9 @@ from collections.abc import Sequence
 import gymnasium
 import numpy as np
 
-from rlgraph.algorithms.parts.context import DIVERGED
-from rlgraph.compiler.agent import PAUSED, Ports
+from rlgraph.compiler.ports import PAUSED, Ports
 from rlgraph.engine.machine import Machine
-from rlgraph.errors import RunError, UsageError
+from rlgraph.errors import DIVERGED, RunError, UsageError
 
 
 class EnvironmentFault(RunError):

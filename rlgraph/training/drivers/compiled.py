@@ -4,12 +4,13 @@ import gymnasium
 import numpy as np
 from gymnasium.utils.seeding import np_random
 
-from rlgraph.compiler.agent import Ports
-from rlgraph.compiler.environment import time_limit_of
+from rlgraph.compiler.ports import Ports
 from rlgraph.engine import loops
 from rlgraph.engine.machine import Machine
 from rlgraph.engine.native import address_of
 from rlgraph.envs.compiled import CompiledEnv, is_built_in
+from rlgraph.envs.factory import time_limit_of
+from rlgraph.envs.loop import player
 from rlgraph.spec.faults import suggest
 from rlgraph.training.drivers.base import Driver, EnvironmentFault, UnknownInfo
 
@@ -43,7 +44,7 @@ class CompiledDriver(Driver):
         self.call = np.zeros(3, np.uint64)
         self.info_places = np.array([compiled.info[key] for key in info_keys], np.int64)
         self.entries = np.array([*machine.entries["act"], *machine.entries["learn"]], np.int64)
-        self.loop, self.tick_rate = loops.player(), loops.ticks_per_second()
+        self.loop, self.tick_rate = player(), loops.ticks_per_second()
         self.addresses = [address_of(x) for x in (machine.interpret, *self.functions)]
 
     def reset(self, seeds: Sequence[int]) -> None:

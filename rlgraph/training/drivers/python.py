@@ -9,9 +9,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rlgraph.compiler.agent import Ports
-from rlgraph.compiler.environment import Environment, users_traceback
+from rlgraph.compiler.ports import Ports
 from rlgraph.engine.machine import Machine
+from rlgraph.envs.factory import Environment, users_traceback
 from rlgraph.errors import RunError
 from rlgraph.model.task import Task
 from rlgraph.training.drivers.base import Driver, EnvironmentFault

@@ -1,4 +1,4 @@
-"""The process that trains and scores trials, one after another: `python -m rlgraph.sweep.worker`.
+"""The process that trains and scores trials, one after another: `python -m rlgraph.sweeps.worker`.
 
 It reads one request from each line of standard input, and answers with one line of standard
 output, both JSON. When its input closes, for whatever reason, it saves a checkpoint and ends.

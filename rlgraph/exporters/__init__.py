@@ -3,10 +3,10 @@
 import os
 
 from rlgraph.errors import UsageError
-from rlgraph.export.c import c_source
-from rlgraph.export.onnx import onnx_model
-from rlgraph.export.python import python_source
-from rlgraph.export.trace import trace
+from rlgraph.exporters.c import c_source
+from rlgraph.exporters.onnx import onnx_model
+from rlgraph.exporters.python import python_source
+from rlgraph.exporters.trace import trace
 from rlgraph.training.checkpoint import Checkpoint
 
 WRITERS = {"onnx": onnx_model, "c": c_source, "numpy": python_source}

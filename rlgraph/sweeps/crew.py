@@ -72,7 +72,7 @@ class Crew:
     def _start(self) -> Any:
         # In a process group of its own, so that Ctrl-C reaches it once, by way of `dismiss`.
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "rlgraph.sweep.worker"],
+            [sys.executable, "-P", "-m", "rlgraph.sweeps.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.errors import RunError, UsageError, import_extra
-from rlgraph.sweep.crew import Crew, Outcome, Trial
-from rlgraph.sweep.parcel import Files, Parcel, read_run, relocate, write_files
-from rlgraph.sweep.worker import GRACE
+from rlgraph.sweeps.crew import Crew, Outcome, Trial
+from rlgraph.sweeps.parcel import Files, Parcel, read_run, relocate, write_files
+from rlgraph.sweeps.worker import GRACE
 
 log = logging.getLogger("rlgraph")
 

@@ -5,8 +5,8 @@ import re
 import textwrap
 from string import Template
 
-from rlgraph.export.symbolic import Symbolic, number
-from rlgraph.export.trace import COPIES, Trace
+from rlgraph.exporters.symbolic import Symbolic, number
+from rlgraph.exporters.trace import COPIES, Trace
 from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS, Formula
 from rlgraph.graph.ops import Shape
 from rlgraph.graph.tensor import Tensor, constant
@@ -258,7 +258,7 @@ class _Function:
     def _matmul(self, y: Tensor) -> list[str]:
         """Sums go in blocks: one long running sum would round far worse than the engine does."""
         (a, b), (rows, columns) = y.inputs, y.shape
-        depth, order = a.shape[1], "kj" if y.attrs["flip_b"] else "jk"
+        depth, order = a.shape[1], "kj" if y.attrs["transpose_b"] else "jk"
         counts, block = {"i": rows, "j": depth, "k": columns}, math.isqrt(depth) + 1
         if order == "jk" and b in self.values:  # Weights are stored in the order of reading.
             weights = self.values[b].T

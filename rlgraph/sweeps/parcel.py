@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rlgraph.compiler.environment import file_of
+from rlgraph.envs.factory import file_of
 from rlgraph.spec.document import dump
-from rlgraph.sweep.crew import Trial
-from rlgraph.sweep.folder import fingerprint
+from rlgraph.sweeps.crew import Trial
+from rlgraph.sweeps.folder import fingerprint
 from rlgraph.training import checkpoint
 from rlgraph.training import folder as names
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint

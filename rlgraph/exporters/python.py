@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlgraph.export.symbolic import Symbolic, number
-from rlgraph.export.trace import COPIES, Trace
+from rlgraph.exporters.symbolic import Symbolic, number
+from rlgraph.exporters.trace import COPIES, Trace
 from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS
 from rlgraph.graph.tensor import Tensor
 from rlgraph.spaces import Leaf
@@ -148,7 +148,7 @@ def _expression(y: Tensor, inputs: list[str]) -> str:
         return f"{xp.evaluate(REDUCTIONS[y.op].term, inputs)}.{method}({axis}, keepdims=True)"
     match y.op:
         case "matmul":
-            return f"{x} @ {inputs[1]}{'.T' if y.attrs['flip_b'] else ''}"
+            return f"{x} @ {inputs[1]}{'.T' if y.attrs['transpose_b'] else ''}"
         case "argmax":
             return f"{x}.argmax(1)[:, None].astype(f32)"
         case "reshape":

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from rlgraph.errors import import_extra
-from rlgraph.export.symbolic import Symbolic
-from rlgraph.export.trace import COPIES, Trace
+from rlgraph.exporters.symbolic import Symbolic
+from rlgraph.exporters.trace import COPIES, Trace
 from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS
 from rlgraph.graph.tensor import Tensor
 from rlgraph.spaces import Leaf
@@ -89,7 +89,7 @@ class _Graph:
             return self.node("ReduceSum", terms, self.integers(axis))
         match y.op:
             case "matmul":
-                return self.node("Gemm", *inputs, transB=int(y.attrs["flip_b"]))
+                return self.node("Gemm", *inputs, transB=int(y.attrs["transpose_b"]))
             case "argmax":
                 index = self.node("ArgMax", x, axis=axis)
                 return self.node("Cast", index, to=self.onnx.TensorProto.FLOAT)

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rlgraph.compiler.agent import Learner, Player
-from rlgraph.compiler.experiment import Experiment, Spec, compile_spec
+from rlgraph.compiler.agent import Learner
+from rlgraph.compiler.player import Player
+from rlgraph.compiler.experiment import Experiment
+from rlgraph.compiler.experiment import Spec
+from rlgraph.compiler.experiment import compile_spec
 from rlgraph.errors import UsageError
 from rlgraph.spec.document import Item, dump, parse
 
@@ -153,7 +156,7 @@ class Base:
 
 def _check_origin(experiment: Experiment) -> None:
     from rlgraph.engine.machine import Machine
-    from rlgraph.training.resume import start_from
+    from rlgraph.training.warm_start import start_from
 
     weights = experiment.model.weights.variables(experiment.model.nodes)
     machine = Machine(Player(experiment, sample=False).programs, extra=weights)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.errors import UsageError
-from rlgraph.sweep import report
-from rlgraph.sweep.crew import Outcome
+from rlgraph.sweeps import report
+from rlgraph.sweeps.crew import Outcome
 from rlgraph.training.checkpoint import LAST
 from rlgraph.training.files import write_text
 from rlgraph.training.folder import claim

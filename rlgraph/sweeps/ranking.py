@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rlgraph.sweep.crew import Outcome
-from rlgraph.sweep.settings import Setting
+from rlgraph.sweeps.crew import Outcome
+from rlgraph.sweeps.settings import Setting
 
 RESAMPLES, CONFIDENCE = 10_000, 95
 

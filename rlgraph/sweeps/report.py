@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.spec.document import dump
-from rlgraph.sweep.ranking import CONFIDENCE, Standing
+from rlgraph.sweeps.ranking import CONFIDENCE, Standing
 from rlgraph.training.files import write_atomically, write_text
 
 RESULTS, TRIALS, PLOT, WINNER = FILES = "results.csv", "trials.csv", "results.png", "best.yaml"

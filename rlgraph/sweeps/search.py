@@ -11,7 +11,7 @@ from typing import Any
 
 from rlgraph.errors import import_extra
 from rlgraph.spec.document import Item
-from rlgraph.sweep.settings import Range, Values, combinations
+from rlgraph.sweeps.settings import Range, Values, combinations
 
 ROUND = 5
 Point = dict[str, float]  # by axis: a number in its range, or an index into its grid

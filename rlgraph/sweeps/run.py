@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.errors import UsageError, import_extra
-from rlgraph.sweep.crew import LocalPool, Outcome, Trial
-from rlgraph.sweep.folder import OUTCOME, SweepFolder, fingerprint, read_outcome, write_outcome
-from rlgraph.sweep.ranking import Standing, ranked
-from rlgraph.sweep.report import write_report
-from rlgraph.sweep.search import ROUND, Point, Search
-from rlgraph.sweep.settings import (
+from rlgraph.sweeps.crew import LocalPool, Outcome, Trial
+from rlgraph.sweeps.folder import OUTCOME, SweepFolder, fingerprint, read_outcome, write_outcome
+from rlgraph.sweeps.ranking import Standing, ranked
+from rlgraph.sweeps.report import write_report
+from rlgraph.sweeps.search import ROUND, Point, Search
+from rlgraph.sweeps.settings import (
     MAX_TRIALS,
     Base,
     Setting,
@@ -91,7 +91,7 @@ def sweep(
 
 def _pool(scheduler: str | None, jobs: int | None, settings: Sequence[Setting]) -> Any:
     if scheduler is not None:
-        from rlgraph.sweep.cluster import DaskPool
+        from rlgraph.sweeps.cluster import DaskPool
 
         return DaskPool(scheduler)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

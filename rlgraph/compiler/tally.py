@@ -1,0 +1,40 @@
+"""Counts steps and episodes, and sums what the next row of metrics reports."""
+
+from rlgraph.compiler.ports import Ports
+from rlgraph.experience.clock import Clock
+from rlgraph.graph import functions as fn
+from rlgraph.graph.tensor import F64, Variable, when
+
+
+class Tally:
+    def __init__(self, ports: Ports, clock: Clock) -> None:
+        self.ports, self.clock, copies = ports, clock, ports.obs.shape[0]
+        # For each copy: the episode so far, and sums since the last row of metrics.
+        self.episode_return, self.episode_length = (
+            Variable(f"episode/{name}", (copies, 1), F64) for name in ("return", "length")
+        )
+        self.sums = {
+            name: Variable(f"report/{name}", (copies, 1), F64)
+            for name in ("return", "length", "reward")
+        }
+        self.info_sums, self.info_counts = (
+            Variable(f"report/info_{x}", ports.info.shape, F64) for x in ("sums", "counts")
+        )
+
+    def record(self) -> None:
+        """Reported returns are the environment's own, in float64."""
+        ports, clock, sums = self.ports, self.clock, self.sums
+        clock.steps.assign(clock.steps + ports.obs.shape[0])
+        self.episode_return.assign(self.episode_return + ports.reward)
+        self.episode_length.assign(self.episode_length + 1)
+        sums["reward"].assign(sums["reward"] + ports.reward)
+        if ports.info.size:
+            given = fn.equal(ports.info, ports.info)  # NaN stands for a missing key.
+            self.info_sums.assign(self.info_sums + fn.where(given, ports.info, 0.0))
+            self.info_counts.assign(self.info_counts + given)
+        ended = ports.first.sum()
+        with when(ended > 0):
+            clock.episodes.assign(clock.episodes + ended)
+            for name, running in (("return", self.episode_return), ("length", self.episode_length)):
+                sums[name].assign(sums[name] + running * ports.first)
+                running.assign(running * (1.0 - ports.first))
