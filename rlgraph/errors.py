@@ -1,6 +1,10 @@
 """The errors that users see as a message, without a traceback."""
 
 import importlib
+import os
+import re
+import shlex
+import sys
 from types import ModuleType
 
 DIVERGED = "diverged: "  # begins the reason of a halt, followed by what is not finite
@@ -12,6 +16,17 @@ class UsageError(Exception):
 
 class RunError(Exception):
     """A run that failed after it began; the command exits with status 1."""
+
+
+def quoted(word: str | os.PathLike) -> str:
+    """A path or another argument of a suggested command, ready to paste into the user's shell."""
+    text = os.fspath(word)
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w./\\:=+-]+", text):
+        return text
+    # Double quotes suit both cmd and PowerShell. Backslashes escape only before a quote.
+    return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", text).replace('"', '""') + '"'
 
 
 def install_hint(extra: str) -> str:

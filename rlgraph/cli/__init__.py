@@ -8,6 +8,7 @@ import sys
 from rlgraph.cli import convert, diagram, export, specs, sweep, train, watch
 from rlgraph.cli.common import app
 from rlgraph.errors import RunError, UsageError
+from rlgraph.streams import prepare_streams
 
 __all__ = ["app", "convert", "diagram", "export", "main", "specs", "sweep", "train", "watch"]
 
@@ -23,6 +24,7 @@ def main() -> None:
     # Searching freshly imported libraries for garbage, then and at exit, is a third of a short run.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    prepare_streams()
     log = logging.getLogger("rlgraph")
     log.addHandler(_Messages())
     log.setLevel(logging.INFO)
