@@ -13,7 +13,6 @@ from rlgraph.envs.factory import file_of
 from rlgraph.spec.document import dump
 from rlgraph.sweeps.crew import Trial
 from rlgraph.sweeps.folder import fingerprint
-from rlgraph.training import checkpoint
 from rlgraph.training import folder as names
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
 from rlgraph.training.files import write_atomically, write_text
@@ -99,6 +98,6 @@ def relocate(folder: Path, spec: dict[str, Any]) -> None:
     for path in (folder / BEST, folder / LAST):
         if path.exists() and (stored := Checkpoint.open(path)).spec != spec:
             experiment = replace(stored.experiment(), spec=spec)
-            checkpoint.save(path, experiment, stored.arrays(), **stored.progress)
+            stored.rewrite(experiment, **stored.progress)
             write_text(folder / names.SPEC, dump(spec))
             write_text(folder / names.DIAGRAM, diagram(experiment))

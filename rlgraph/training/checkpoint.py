@@ -1,8 +1,13 @@
-"""Checkpoints: named arrays in a safetensors file, with a JSON header. Reading one runs no code."""
+"""Checkpoints: named arrays in a safetensors file, with a JSON header. Reading one runs no code.
+
+The header holds a checksum of each array and one of itself, so a reader checks only what it reads.
+"""
 
 import json
 import os
-from collections.abc import Collection, Mapping
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,24 +21,44 @@ from rlgraph.compiler.experiment import Experiment, compile_spec
 from rlgraph.envs.interface import Interface
 from rlgraph.errors import UsageError
 from rlgraph.spec.document import Item, wrap
-from rlgraph.training.files import write_atomically
+from rlgraph.training.files import retry_while_busy, write_atomically
 
-FORMAT = 1
+FORMAT = 2
 BEST, LAST = "best.safetensors", "last.safetensors"
+# These arrays may be huge and only resuming needs them, so they are read on demand.
+EXPERIENCE = ("replay/", "rollout/")
+# Training never saves a NaN or an infinity in these.
+LEARNED = ("network/", "twin/", "preprocess/", "target/", "optimizer/", "trace/", "log_ent_coef")
+Header = dict[str, Any]
+
+
+class DamagedCheckpoint(UsageError):
+    """The file is not as rlgraph wrote it."""
 
 
 def save(
     path: Path, experiment: Experiment, arrays: Mapping[str, np.ndarray], **progress: Any
 ) -> None:
+    write_file(path, _header(FORMAT, experiment, progress), arrays)
+
+
+def _header(format: int, experiment: Experiment, progress: Mapping[str, Any]) -> Header:
     interface = experiment.interface
-    header = {
-        "format": FORMAT,
+    return {
+        "format": format,
         "spec": experiment.spec,
         "observation_space": spaces.to_data(interface.observation_space),
         "action_space": spaces.to_data(interface.action_space),
         "time_limit": interface.time_limit,
         "progress": progress,
     }
+
+
+def write_file(path: Path, header: Header, arrays: Mapping[str, np.ndarray]) -> None:
+    # safetensors ignores strides.
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    header = header | {"arrays": {name: _array_checksum(arrays[name]) for name in sorted(arrays)}}
+    header["checksum"] = _header_checksum(header)
 
     def write(partial: Path) -> None:
         try:
@@ -44,32 +69,84 @@ def save(
     write_atomically(path, write)
 
 
+def _array_checksum(array: np.ndarray) -> int:
+    form = f"{array.dtype.name}{list(array.shape)}"
+    return zlib.crc32(array.reshape(-1).view(np.uint8).data, zlib.crc32(form.encode()))
+
+
+def _header_checksum(header: Header) -> int:
+    return zlib.crc32(json.dumps({k: v for k, v in header.items() if k != "checksum"}).encode())
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Any]:
+    """Open only briefly: on Windows, an open file cannot be replaced by the run that writes it."""
+    try:
+        with retry_while_busy(lambda: safetensors.safe_open(path, "numpy")) as file:
+            yield file
+    except PermissionError as error:
+        raise UsageError(f"cannot read {path}: {error}") from None
+    except (OSError, safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+        problem = f"it is truncated, damaged or not an rlgraph checkpoint ({error})"
+        raise DamagedCheckpoint(f"cannot read {path}: {problem}") from None
+
+
+def _read_header(path: Path, file: Any) -> Header:
+    header = json.loads(file.metadata()["rlgraph"])
+    if header["format"] > FORMAT:
+        raise UsageError(
+            f"{path} has format {header['format']}, which is newer than this rlgraph "
+            f"reads ({FORMAT}); upgrade rlgraph"
+        )
+    if header["format"] != 1 or "checksum" in header:
+        if header.get("checksum") != _header_checksum(header):
+            raise ValueError("its header does not match its checksum")
+        if header["arrays"].keys() != set(file.keys()):
+            raise ValueError("its arrays are not those that its header lists")
+    return header
+
+
+def _read_array(file: Any, header: Header, name: str) -> np.ndarray:
+    array = file.get_tensor(name)
+    if "arrays" in header and _array_checksum(array) != header["arrays"][name]:
+        raise ValueError(f"{name} does not match its checksum")
+    if name.startswith(LEARNED) and not np.isfinite(array).all():
+        raise ValueError(f"{name} is not finite")
+    return array
+
+
 @dataclass
 class Checkpoint:
+    """A snapshot: all but the experience is read at once, so training may replace the file."""
+
     path: Path
-    file: Any  # kept open, so that header and arrays match although training replaces the file
+    format: int  # says how the arrays are laid out
     spec: dict[str, Any]
     interface: Interface
     progress: dict[str, Any]
+    names: list[str]  # of the stored arrays
+    _header: Header
+    _loaded: dict[str, np.ndarray]
 
     @classmethod
     def open(cls, path: Path) -> "Checkpoint":
-        try:
-            file = safetensors.safe_open(path, "numpy")
-            header = json.loads(file.metadata()["rlgraph"])
-            if header["format"] > FORMAT:
-                raise UsageError(
-                    f"{path} has format {header['format']}, which is newer than this rlgraph "
-                    f"reads ({FORMAT}); upgrade rlgraph"
-                )
+        with _reading(path) as file:
+            header, names = _read_header(path, file), file.keys()
             observations, actions = (
                 spaces.from_data(header[key]) for key in ("observation_space", "action_space")
             )
-            interface = Interface(observations, actions, header["time_limit"])
-            return cls(path, file, dict(header["spec"]), interface, dict(header["progress"]))
-        except (OSError, safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
-            problem = f"it is truncated, damaged or not an rlgraph checkpoint ({error})"
-            raise UsageError(f"cannot read {path}: {problem}") from None
+            return cls(
+                path=path,
+                format=header["format"],
+                spec=dict(header["spec"]),
+                interface=Interface(observations, actions, header["time_limit"]),
+                progress=dict(header["progress"]),
+                names=names,
+                _header=header,
+                _loaded={
+                    x: _read_array(file, header, x) for x in names if not x.startswith(EXPERIENCE)
+                },
+            )
 
     @classmethod
     def find(cls, run: str | os.PathLike, which: str = "best") -> "Checkpoint":
@@ -90,9 +167,27 @@ class Checkpoint:
             raise UsageError(problem + hint)
         return cls.open(path / LAST)
 
+    def array(self, name: str) -> np.ndarray:
+        if name in self._loaded:
+            return self._loaded[name].copy()
+        if name not in self.names:
+            raise UsageError(f"{self.path} has no array {name}")
+        with _reading(self.path) as file:
+            if _read_header(self.path, file) != self._header:
+                raise UsageError(f"{self.path} was replaced while it was being read; try again")
+            return _read_array(file, self._header, name)
+
     def arrays(self, prefixes: tuple[str, ...] = ("",)) -> dict[str, np.ndarray]:
-        names = self.file.keys()
-        return {name: self.file.get_tensor(name) for name in names if name.startswith(prefixes)}
+        return {name: self.array(name) for name in self.names if name.startswith(prefixes)}
+
+    def fill(self, arrays: Mapping[str, np.ndarray], partly: Collection[str] = ()) -> None:
+        """Overwrite these arrays. Of those named in `partly`, only the first rows were saved."""
+        for name, array in arrays.items():
+            stored = self.array(name) if name in self.names else None
+            target = array[: len(stored)] if name in partly and stored is not None else array
+            if stored is None or stored.shape != target.shape:
+                raise UsageError(f"{self.path} has no array {name} of shape {list(array.shape)}")
+            target[...] = stored
 
     def experiment(self) -> Experiment:
         """What was trained. This makes no environment."""
@@ -102,12 +197,6 @@ class Checkpoint:
         """Its spec, such that messages name this file."""
         return wrap(self.spec, str(self.path))
 
-    def fill(self, arrays: Mapping[str, np.ndarray], partly: Collection[str] = ()) -> None:
-        """Overwrite these arrays. Of those named in `partly`, only the first rows were saved."""
-        names = set(self.file.keys())
-        for name, array in arrays.items():
-            stored = self.file.get_tensor(name) if name in names else None
-            target = array[: len(stored)] if name in partly and stored is not None else array
-            if stored is None or stored.shape != target.shape:
-                raise UsageError(f"{self.path} has no array {name} of shape {list(array.shape)}")
-            target[...] = stored
+    def rewrite(self, experiment: Experiment, **progress: Any) -> None:
+        """Save the same arrays, in the format that they have, under a new header."""
+        write_file(self.path, _header(self.format, experiment, progress), self.arrays())

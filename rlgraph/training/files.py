@@ -2,12 +2,27 @@
 
 import os
 import shutil
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from rlgraph.errors import RunError
 
 PARTIAL = ".partial"
+BUSY_SECONDS = 10.0 if os.name == "nt" else 0.0
+T = TypeVar("T")
+
+
+def retry_while_busy(action: Callable[[], T]) -> T:
+    """Windows denies access to a file while another process reads or replaces it."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.01)
+    return action()
 
 
 def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
@@ -24,7 +39,7 @@ def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
         partial.chmod(usual_mode)
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        retry_while_busy(lambda: partial.replace(path))
     except OSError as error:
         raise RunError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
