@@ -6,8 +6,9 @@ Each reads its instruction's arguments from `args`. One that returns a number ju
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
-from rlgraph.engine.native import atomic_read, atomic_replace, doubles, floats, integers
+from rlgraph.engine.native import atomic_read, atomic_replace, doubles, floats, integers, octets
 from rlgraph.graph.formulas import GOLDEN, MIX
 
 HALT = 1 << 62
@@ -61,11 +62,30 @@ def widen(args: Any) -> None:
         out[i] = x[i]
 
 
-def index(args: Any) -> None:
-    """Row numbers as integers, kept in bounds whatever they were."""
-    out, x, last = integers(args[0]), doubles(args[1]), args[3]
-    for i in range(args[2]):
-        out[i] = int(min(x[i], last)) if x[i] > 0 else 0
+@register_jitable
+def _in_bounds(row: float, last: int) -> int:
+    return int(min(row, last)) if row > 0 else 0
+
+
+def take_bytes(args: Any) -> None:
+    """As `matrix.take`, from uint8 to float32."""
+    indices, last, width = doubles(args[2]), args[4], args[5]
+    for row in range(args[3]):
+        out = floats(args[0] + 4 * row * width)
+        x = octets(args[1] + _in_bounds(indices[row], last) * width)
+        for i in range(width):
+            out[i] = x[i]
+
+
+def scatter_bytes(args: Any) -> None:
+    """As `matrix.scatter`, from float32 to the nearest uint8."""
+    indices, last, width, length = doubles(args[2]), args[4], args[5], args[6]
+    lowest, highest = np.float32(0), np.float32(255)
+    for run in range(args[3]):
+        out = octets(args[0] + _in_bounds(indices[run], last) * width)
+        x = floats(args[1] + 4 * run * length)
+        for i in range(length):
+            out[i] = np.int32(np.rint(min(x[i], highest) if x[i] > lowest else lowest))
 
 
 def expand(args: Any) -> None:
@@ -122,9 +142,9 @@ def shuffle(args: Any) -> None:
 
 
 def tree_set(args: Any) -> None:
-    tree, leaves, values, first = doubles(args[0]), integers(args[1]), doubles(args[2]), args[4]
+    tree, leaves, values, first = doubles(args[0]), doubles(args[1]), doubles(args[2]), args[4]
     for i in range(args[3]):
-        node = first + leaves[i]
+        node = first + _in_bounds(leaves[i], first - 1)
         tree[node] = values[i]
         while node > 1:
             node >>= 1
@@ -144,5 +164,6 @@ def tree_find(args: Any) -> None:
 
 ALL = (
     *(enter, again, halt, offer, reclaim),
-    *(narrow, widen, index, expand, argmax, scan, uniform, shuffle, tree_set, tree_find),
+    *(narrow, widen, take_bytes, scatter_bytes, expand, argmax, scan),
+    *(uniform, shuffle, tree_set, tree_find),
 )

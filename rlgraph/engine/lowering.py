@@ -1,8 +1,7 @@
 """Turns a scheduled program into a table of instructions over fixed addresses."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +13,9 @@ from rlgraph.engine.schedule import Step, schedule
 from rlgraph.engine.simd import LANES
 from rlgraph.graph import formulas
 from rlgraph.graph.ops import OPS, Shape
-from rlgraph.graph.tensor import F64, Program, Tensor, Variable
+from rlgraph.graph.tensor import F64, U8, Program, Tensor, Variable
+
+BYTES = "_bytes"  # the suffix of a kernel that moves rows to or from uint8
 
 
 class Lowering:
@@ -66,12 +67,6 @@ class Lowering:
         if op in formulas.REDUCTIONS:
             return self._reduce
         return self._assign_to_result if op in ("reshape", "detach") else getattr(self, f"_{op}")
-
-    @contextmanager
-    def indices(self, numbers: Tensor, last: int) -> Iterator[int]:
-        with self.code.scratch(8 * numbers.size) as address:
-            self.code.emit("index", address, self.address(numbers), numbers.size, last)
-            yield address
 
     # Control.
 
@@ -165,17 +160,20 @@ class Lowering:
         outer, size, _ = _around(step.out.shape, step.attrs["axis"])
         self.code.emit("expand", out, x, outer, size, _words(step.inputs[0]) // outer)
 
-    def _take(self, step: Step, out: int, x: int, _: int) -> None:
+    def _take(self, step: Step, out: int, x: int, indices: int) -> None:
         source, rows = step.inputs
-        with self.indices(rows, source.shape[0] - 1) as indices:
-            self.code.emit("take", out, x, indices, rows.size, _words(source) // source.shape[0])
+        kernel, width = "take" + BYTES * (source.dtype == U8), _words(step.out) // rows.size
+        self.code.emit(kernel, out, x, indices, rows.size, source.shape[0] - 1, width)
 
-    def _put(self, step: Step, _: int, target: int, __: int, values: int) -> None:
-        variable, start, rows = step.inputs
-        with self.indices(start, variable.shape[0] - rows.shape[0]) as index:
-            self.code.emit(
-                "put", target, values, index, _words(rows) // rows.shape[0], _words(rows)
-            )
+    def _scatter(self, step: Step, _: int, target: int, indices: int, x: int) -> None:
+        """Also `put`, which writes all its rows as one run."""
+        variable, starts, values = step.inputs
+        kernel, runs = "scatter" + BYTES * (variable.dtype == U8), starts.size
+        last = variable.shape[0] - values.shape[0] // runs
+        width, length = _words(values) // values.shape[0], _words(values) // runs
+        self.code.emit(kernel, target, x, indices, runs, last, width, length)
+
+    _put = _scatter
 
     # Sampling.
 
@@ -185,10 +183,9 @@ class Lowering:
     def _shuffle(self, step: Step, out: int, draws: int, count: int) -> None:
         self.code.emit("shuffle", out, draws, count, step.out.size)
 
-    def _tree_set(self, step: Step, _: int, tree: int, __: int, values: int) -> None:
-        leaves, first = step.inputs[1], step.inputs[0].size // 2
-        with self.indices(leaves, first - 1) as indices:
-            self.code.emit("tree_set", tree, indices, values, leaves.size, first)
+    def _tree_set(self, step: Step, _: int, tree: int, leaves: int, values: int) -> None:
+        count, first = step.inputs[1].size, step.inputs[0].size // 2
+        self.code.emit("tree_set", tree, leaves, values, count, first)
 
     def _tree_find(self, step: Step, out: int, tree: int, masses: int) -> None:
         self.code.emit("tree_find", out, tree, masses, step.out.size, step.inputs[0].size // 2)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from rlgraph import resources
 from rlgraph.engine import loops
 from rlgraph.engine.interpreter import OPCODES, interpreter
 from rlgraph.engine.lowering import Lowering
@@ -38,6 +39,8 @@ class Machine:
         self.arrays = allocate_variables(own, seed) | borrowed
         self.interpret = interpreter()
         self._pool = Pool()
+        # Waiting threads spin, so one without a core of its own would hold the others up.
+        threads = min(threads, resources.cores()) if threads > 1 else 1
         self._mailboxes = [self._pool.reserve(LINE) for _ in range(threads - 1)]
         self._tables = {
             name: Lowering(self.arrays, self._pool, self._mailboxes).lower(program)

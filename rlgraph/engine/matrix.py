@@ -197,17 +197,24 @@ def copy(code: Code) -> None:
 
 
 def take(code: Code) -> None:
-    """Gather rows of 4-byte words; `indices` holds int64."""
-    out, x, indices, rows, width = code.arguments(5)
-    with code.loop(0, rows) as row:
-        source = x + code.load_integer(indices, row) * width * 4
-        _copy_row(code, out + row * width * 4, source, width)
+    """Gather rows of 4-byte words. What a whole vector runs over is the next row or padding."""
+    out, x, indices, rows, last, width = code.arguments(6)
+    with code.when(width == 1), code.loop(0, rows) as row:
+        code.store_lane(out, row, code.load_one(x, code.load_index(indices, row, last)))
+    with code.when(width > 1), code.loop(0, rows) as row:
+        first = code.load_index(indices, row, last) * width
+        with code.loop(0, width, LANES) as at:
+            code.store(out, row * width + at, code.load(x, first + at))
 
 
-def put(code: Code) -> None:
-    """Overwrite `size` words from the row that `index` holds as an int64."""
-    out, x, index, width, size = code.arguments(5)
-    _copy_row(code, out + code.load_integer(index, 0) * width * 4, x, size)
+def scatter(code: Code) -> None:
+    """Write runs of `length` words, each from the start of a row of `width` words."""
+    out, x, indices, runs, last, width, length = code.arguments(7)
+    with code.when(length == 1), code.loop(0, runs) as run:
+        code.store_lane(out, code.load_index(indices, run, last), code.load_one(x, run))
+    with code.when(length > 1), code.loop(0, runs) as run:
+        target = out + code.load_index(indices, run, last) * width * 4
+        _copy_row(code, target, x + run * length * 4, length)
 
 
 def _copy_row(code: Code, out: Value, x: Value, width: Value) -> None:

@@ -25,6 +25,7 @@ def _pointer_to(element: Any) -> Any:
 
 
 floats, doubles, integers = map(_pointer_to, (types.float32, types.float64, types.int64))
+octets = _pointer_to(types.uint8)
 
 
 def _call(builder: Any, name: str, result: ir.Type, *operands: ir.Value) -> ir.Value:

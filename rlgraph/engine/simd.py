@@ -124,6 +124,16 @@ class Code:
     def load_integer(self, address: Value, index: Any) -> Value:
         return Value(self.builder, self.builder.load(self._pointer(address, index, I64, I64)))
 
+    def load_index(self, address: Value, index: Any, last: Value) -> Value:
+        """A float64 row number as an integer from 0 to `last`, whatever it was."""
+        builder, double = self.builder, ir.DoubleType()
+        number = Value(builder, builder.load(self._pointer(address, index, double, double)))
+        limit = Value(builder, builder.sitofp(last.raw, double))
+        positive = self.where(number > 0.0, number, 0.0)
+        return Value(
+            builder, builder.fptosi(self.where(positive < limit, positive, limit).raw, I64)
+        )
+
     def store_integer(self, address: Value, index: Any, value: Value) -> None:
         self.builder.store(value.raw, self._pointer(address, index, I64, I64))
 

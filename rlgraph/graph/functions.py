@@ -7,7 +7,7 @@ import numpy as np
 
 from rlgraph.graph import formulas
 from rlgraph.graph.ops import Shape
-from rlgraph.graph.tensor import F32, F64, Operand, Tensor, Variable, apply
+from rlgraph.graph.tensor import F32, F64, Operand, Tensor, Variable, apply, computed_as
 
 exp = partial(apply, "exp")
 sqrt = partial(apply, "sqrt")
@@ -65,7 +65,7 @@ def expand(x: Tensor, axis: int, size: int) -> Tensor:
 
 
 def take(x: Tensor, rows: Tensor) -> Tensor:
-    return apply("take", x, rows.cast(F64), dtype=x.dtype)
+    return apply("take", x, rows.cast(F64), dtype=computed_as(x.dtype))
 
 
 def one_hot(index: Tensor, size: int) -> Tensor:

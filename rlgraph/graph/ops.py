@@ -71,8 +71,24 @@ def assign(variable: np.ndarray, value: np.ndarray) -> None:
     variable[...] = value.reshape(variable.shape)
 
 
+def in_bounds(rows: np.ndarray, last: int) -> np.ndarray:
+    """Row numbers as integers from 0 to `last`. NaN is 0."""
+    return np.fmin(np.fmax(rows.ravel(), 0), last).astype(int)
+
+
+def stored(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A byte is the nearest whole number from 0 to 255. NaN is 0."""
+    return np.rint(np.fmin(np.fmax(values, 0), 255)) if dtype == np.uint8 else values
+
+
 def put(variable: np.ndarray, start: np.ndarray, rows: np.ndarray) -> None:
-    variable[int(start.item()) : int(start.item()) + len(rows)] = rows
+    (first,) = in_bounds(start, len(variable) - len(rows))
+    variable[first : first + len(rows)] = stored(rows, variable.dtype)
+
+
+def scatter(variable: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
+    for row, value in zip(in_bounds(rows, len(variable) - 1), values.copy(), strict=True):
+        variable[row] = stored(value, variable.dtype)
 
 
 def halt(condition: np.ndarray, reason: str) -> None:
@@ -154,7 +170,7 @@ OPS: dict[str, Op] = {
         lambda *xs, axis: np.concatenate(xs, axis),
     ),
     "expand": Op(resized, lambda x, axis, size: x.repeat(size, axis)),
-    "take": Op(lambda x, rows: (rows[0], *x[1:]), lambda x, rows: x[rows.ravel().astype(int)]),
+    "take": Op(lambda x, rows: (rows[0], *x[1:]), lambda x, rows: x[in_bounds(rows, len(x) - 1)]),
     "scan": Op(same, scan),
     "uniform": Op(lambda stream, shape, bits: shape, uniform, writes=1),
     "shuffle": Op(same, shuffle),
@@ -162,5 +178,6 @@ OPS: dict[str, Op] = {
     "tree_set": effect(tree_set, 1),
     "assign": effect(assign, 1),
     "put": effect(put, 1),
+    "scatter": effect(scatter, 1),
     "halt": effect(halt, 0),
 }

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rlgraph.graph.ops import OPS, Halt
-from rlgraph.graph.tensor import F32, F64, Program, Repeat, Tensor, Variable
+from rlgraph.graph.tensor import F32, F64, U8, Program, Repeat, Tensor, Variable
 
 
 class Oracle:
@@ -15,7 +15,7 @@ class Oracle:
         self, programs: Mapping[str, Program], seed: int = 0, precision: np.dtype = F32
     ) -> None:
         self.programs = programs
-        self.dtypes = {F32: precision, F64: F64}
+        self.dtypes = {F32: precision, F64: F64, U8: U8}
         self.arrays: dict[str, np.ndarray] = {}
         self.values: dict[Tensor, np.ndarray] = {}
         for program in programs.values():

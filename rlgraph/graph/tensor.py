@@ -23,6 +23,7 @@ import numpy as np
 from rlgraph.graph.ops import OPS, Shape
 
 F32, F64 = np.dtype(np.float32), np.dtype(np.float64)
+U8 = np.dtype(np.uint8)  # only stored: rows are written from float32, and taken as float32
 Initial = float | np.ndarray | Callable[[np.random.Generator], Any]
 
 _recording: ContextVar[list[Tensor | Repeat]] = ContextVar("recording")
@@ -170,11 +171,24 @@ class Variable(Tensor):
     def assign(self, value: Operand) -> None:
         if not isinstance(value, Tensor):
             value = constant(np.broadcast_to(value, self.shape))
-        apply("assign", self, value.reshape(*self.shape).cast(self.dtype))
+        if self.dtype == U8:
+            self.put(constant(0), value.reshape(*self.shape))
+        else:
+            apply("assign", self, value.reshape(*self.shape).cast(self.dtype))
 
     def put(self, start: Tensor, rows: Tensor) -> None:
-        """Overwrite rows from `start` on."""
-        apply("put", self, start.cast(F64), rows.cast(self.dtype), dtype=self.dtype)
+        """Overwrite rows from `start` on. The start is moved back if they would not fit."""
+        dtype = computed_as(self.dtype)
+        apply("put", self, start.cast(F64), rows.cast(dtype), dtype=dtype)
+
+    def scatter(self, rows: Tensor, values: Tensor) -> None:
+        """Write row i of `values` to row `rows[i]`, kept in bounds. Of duplicates the last wins."""
+        dtype = computed_as(self.dtype)
+        apply("scatter", self, rows.cast(F64), values.cast(dtype), dtype=dtype)
+
+
+def computed_as(dtype: np.dtype) -> np.dtype:
+    return F32 if dtype == U8 else dtype
 
 
 def generator(seed: int, purpose: str) -> np.random.Generator:
@@ -200,6 +214,8 @@ def apply(op: str, *operands: Operand, dtype: np.dtype | None = None, **attrs: A
         operands = tuple(x.cast(dtype) if isinstance(x, Tensor) else x for x in operands)
     inputs = tuple(x if isinstance(x, Tensor) else constant(x, dtype) for x in operands)
     definition = OPS[op]
+    if dtype == U8 or any(x.dtype == U8 for x in inputs[op in ("take", "put", "scatter") :]):
+        raise TypeError(f"{op}: uint8 is only stored; read its rows with `take`")
     if not definition.effect and all(x.op == "constant" for x in inputs):
         with np.errstate(all="ignore"):
             return constant(definition.meaning(*(x.attrs["value"] for x in inputs), **attrs), dtype)
