@@ -3,10 +3,8 @@
 import copy
 import functools
 import importlib
-import os
 import sys
 import traceback
-import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +16,7 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 from rlgraph import envs
 from rlgraph.errors import UsageError, install_hint
 from rlgraph.spec.faults import suggest
+from rlgraph.user_code import anchored, file_of, import_reference, users_traceback  # noqa: F401
 
 if TYPE_CHECKING:
     from rlgraph.envs import CompiledEnv
@@ -33,48 +32,14 @@ class EnvError(UsageError):
         self.key = key
 
 
-def file_of(reference: str) -> Path | None:
-    """The file of a reference written `file.py:callable`."""
-    location = reference.rpartition(":")[0]
-    return Path(location) if location.endswith(".py") else None
-
-
-def anchored(reference: str, folder: Path) -> str:
-    """The reference with an absolute path, so that the resolved spec works from anywhere."""
-    file = file_of(reference)
-    name = reference.rpartition(":")[2]
-    if file is None:
-        return reference
-    return f"{os.path.realpath(folder / os.path.expanduser(file))}:{name}"
-
-
-@functools.cache
-def _run_file(file: Path, source: bytes) -> types.ModuleType:
-    module = types.ModuleType(f"rlgraph_user_{file.stem}_{abs(hash((file, source))):x}")
-    module.__file__ = str(file)
-    sys.modules[module.__name__] = module
-    _search_last(file.parent)
-    exec(compile(source, file, "exec"), vars(module))
-    return module
-
-
-def _search_last(folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-
-
 def _callable(reference: str) -> Callable[..., Any] | None:
     """What `module:name` or `file.py:name` refers to; None for a Gymnasium id."""
     location, _, name = reference.rpartition(":")
     if not location:
         return None
-    if file := file_of(reference):
-        module = _run_file(file, file.read_bytes())
-    else:
-        _search_last(Path.cwd())
-        module = importlib.import_module(location)
-        if not name.isidentifier():  # Gymnasium's own `module:Name-v0`.
-            return None
+    module = import_reference(reference)
+    if not file_of(reference) and not name.isidentifier():  # Gymnasium's own `module:Name-v0`.
+        return None
     if not hasattr(module, name):
         own = [k for k, x in vars(module).items() if callable(x) and not k.startswith("_")]
         raise UsageError(f"{location} has no {name!r}; {suggest(name, own)}")
@@ -92,15 +57,6 @@ def _gymnasium_wrapper(name: str) -> Callable[..., Any]:
     if name not in gymnasium.wrappers.__all__:
         raise UsageError(f"no wrapper {name!r}; {suggest(name, gymnasium.wrappers.__all__)}")
     return getattr(gymnasium.wrappers, name)
-
-
-def users_traceback(error: BaseException) -> str:
-    """The error, after the frames that are not rlgraph's."""
-    ours = str(Path(envs.__file__).parents[1])
-    frames = [
-        x for x in traceback.extract_tb(error.__traceback__) if not x.filename.startswith(ours)
-    ]
-    return "".join(traceback.format_list(frames) + traceback.format_exception_only(error)).rstrip()
 
 
 def _refusal(error: Exception, *key: Any) -> EnvError:

@@ -1,6 +1,7 @@
 """The compiled episode loop. Functions reach it as addresses, so that it compiles once."""
 
 import functools
+import math
 from typing import Any
 
 from numba import types
@@ -18,6 +19,7 @@ def play(
     interpret: int, reset: int, step: int, entries: Any, duration: int, time_limit: int,
     params: Any, state: Any, rng: Any, age: Any, info_places: Any, backup: Any, call: Any,
     obs: Any, next_obs: Any, action: Any, reward: Any, info: Any, alive: Any, first: Any,
+    success: Any, success_place: int,
 ) -> int:  # fmt: skip
     """Act, step every copy and learn, until a program halts or `duration` ticks have passed.
 
@@ -45,6 +47,7 @@ def play(
             for i in range(obs.shape[1]):
                 obs[c, i] = seen[i]
             if ended:
+                success[c, 0] = own[success_place] if success_place >= 0 else math.nan
                 age[c], call[1], call[2] = 0, 1, stream[0]
                 for i in range(own.size):
                     own[i] = 0.0
@@ -59,5 +62,6 @@ def player() -> Any:
     functions = [types.int64] * 3
     own = VECTOR, ROWS, types.uint64[:, ::1], WHOLE, WHOLE, VECTOR, STREAM
     arguments = *functions, WHOLE, types.int64, types.int64, *own, *[ROWS] * 5, FLAGS, FLAGS
+    arguments = *arguments, ROWS, types.int64
     # Without Numba's runtime, a row of an array costs no atomic count of references.
     return jit.compile_cached(play, types.int64(*arguments), nogil=True, _nrt=False)

@@ -10,9 +10,9 @@ from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from scipy import stats
 
-from rlgraph.engine.loops import call_step
 from rlgraph.engine.native import address_of
 from rlgraph.envs import CompiledEnv, helper, normal, twin, uniform
+from rlgraph.envs.loop import call_step
 from rlgraph.envs.signatures import RESET, STEP
 from rlgraph.errors import RunError, UsageError
 

@@ -7,6 +7,8 @@ from rlgraph.compiler.ports import PAUSED, Ports
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import DIVERGED, RunError, UsageError
 
+SUCCESS = "is_success"  # the key of `info` that says whether an episode reached its goal
+
 
 class EnvironmentFault(RunError):
     """The environment raised, or gave something unusable. The agent is still sound."""
@@ -28,7 +30,7 @@ class Driver:
         self.obs, self.next_obs = machine[ports.obs], machine[ports.next_obs]
         self.action, self.reward = machine[ports.action], machine[ports.reward]
         self.alive, self.first = machine[ports.alive], machine[ports.first]
-        self.info = machine[ports.info]
+        self.info, self.success = machine[ports.info], machine[ports.success]
         self.state: dict[str, np.ndarray] = {}  # all of the environment's, if that can be saved
         self.envs: list[gymnasium.Env] = []  # the copies that Python steps in this process
 

@@ -12,7 +12,7 @@ from rlgraph.envs.compiled import CompiledEnv, is_built_in
 from rlgraph.envs.factory import time_limit_of
 from rlgraph.envs.loop import player
 from rlgraph.spec.faults import suggest
-from rlgraph.training.drivers.base import Driver, EnvironmentFault, UnknownInfo
+from rlgraph.training.drivers.base import SUCCESS, Driver, EnvironmentFault, UnknownInfo
 
 
 class CompiledDriver(Driver):
@@ -43,6 +43,7 @@ class CompiledDriver(Driver):
         self.backup = np.zeros(0 if is_built_in(compiled.functions[1]) else compiled.state_size)
         self.call = np.zeros(3, np.uint64)
         self.info_places = np.array([compiled.info[key] for key in info_keys], np.int64)
+        self.success_place = compiled.info.get(SUCCESS, -1)
         self.entries = np.array([*machine.entries["act"], *machine.entries["learn"]], np.int64)
         self.loop, self.tick_rate = player(), loops.ticks_per_second()
         self.addresses = [address_of(x) for x in (machine.interpret, *self.functions)]
@@ -65,7 +66,7 @@ class CompiledDriver(Driver):
                 *(int(seconds * self.tick_rate), self.time_limit, self.env.params),
                 *(*self.state.values(), self.info_places, self.backup, self.call),
                 *(self.obs, self.next_obs, self.action, self.reward, self.info),
-                *(self.alive, self.first),
+                *(self.alive, self.first, self.success, self.success_place),
             )
         except Exception as error:
             raise self._explained(error) from None

@@ -14,7 +14,7 @@ from rlgraph.engine.machine import Machine
 from rlgraph.envs.factory import Environment, users_traceback
 from rlgraph.errors import RunError
 from rlgraph.model.task import Task
-from rlgraph.training.drivers.base import Driver, EnvironmentFault
+from rlgraph.training.drivers.base import SUCCESS, Driver, EnvironmentFault
 
 
 class FlatEnv(gymnasium.Env):
@@ -55,7 +55,8 @@ class FlatEnv(gymnasium.Env):
             number = float(reward.item() if isinstance(reward, np.ndarray) else reward)
         except (TypeError, ValueError):
             raise EnvironmentFault(f"the reward is {reward!r}, not one number") from None
-        return self._observe(observation, info, terminated), number, terminated, truncated, {}
+        ending = {SUCCESS: _success(info)} if terminated or truncated else {}
+        return self._observe(observation, info, terminated), number, terminated, truncated, ending
 
     def _observe(self, observation: Any, info: Any, terminal: bool) -> np.ndarray:
         row = self.row
@@ -78,6 +79,14 @@ class FlatEnv(gymnasium.Env):
 
     def close(self) -> None:
         self.env.close()
+
+
+def _success(info: Any) -> float:
+    value = info.get(SUCCESS) if isinstance(info, dict) else None
+    try:
+        return np.asarray(value, float).item()  # None becomes NaN.
+    except (TypeError, ValueError):
+        raise EnvironmentFault(f"info.{SUCCESS} is {value!r}, not true or false") from None
 
 
 def _mask_values(mask: Any, size: int) -> np.ndarray:
@@ -127,7 +136,9 @@ class PythonDriver(Driver):
 
     def _step(self) -> None:
         for c, copy in enumerate(self.copies):
-            row, self.reward[c, 0], terminated, truncated, _ = copy.step(self.actions[c])
+            row, self.reward[c, 0], terminated, truncated, ending = copy.step(self.actions[c])
+            if ending:
+                self.success[c, 0] = ending[SUCCESS]
             if self.info_keys:
                 row, self.info[c] = row[: self.width], row[self.width :]
             self.next_obs[c] = row
@@ -155,11 +166,12 @@ class ParallelDriver(PythonDriver):
         self.obs[:], self.first[:] = self._ask("reset", seed=list(seeds))[0][:, : self.width], 1.0
 
     def _step(self) -> None:
-        rows, self.reward[:, 0], terminated, truncated, _ = self._ask("step", actions=self.action)
+        rows, self.reward[:, 0], terminated, truncated, end = self._ask("step", actions=self.action)
         self.next_obs[:], self.info[:] = rows[:, : self.width], rows[:, self.width :]
         ended = terminated | truncated
         self.alive[:, 0], self.first[:, 0] = ~terminated, ended
         if ended.any():
+            self.success[ended, 0] = end[SUCCESS][ended]
             rows, _ = self._ask("reset", options={"reset_mask": ended})
         self.obs[:] = rows[:, : self.width]
 
