@@ -1,11 +1,13 @@
 """A trained policy, for use from Python."""
 
 import os
+import threading
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from rlgraph.compiler.experiment import Experiment, compile_spec
 from rlgraph.compiler.player import Player
 from rlgraph.engine.machine import Machine
 from rlgraph.graph import functions as fn
@@ -21,25 +23,78 @@ def load(run: str | os.PathLike, checkpoint: str = "best", seed: int = 0) -> "Po
     return Policy(Checkpoint.find(run, checkpoint), seed)
 
 
+class Episodes:
+    """Swaps each thread's memories into the one set of arrays that the programs use."""
+
+    def __init__(self, arrays: list[np.ndarray]) -> None:
+        self._arrays, self._thread = arrays, threading.local()
+        self._current = self._latest = self._snapshot()
+
+    def begin(self) -> None:
+        self._thread.episode = self._latest = self._snapshot()
+
+    def enter(self) -> None:
+        """Continue the calling thread's episode, or without one, the latest to begin."""
+        episode = getattr(self._thread, "episode", self._latest)
+        if episode is not self._current:
+            for array, left, entered in zip(self._arrays, self._current, episode, strict=True):
+                left[...], array[...] = array, entered
+            self._current = episode
+
+    def _snapshot(self) -> list[np.ndarray]:
+        return [array.copy() for array in self._arrays]
+
+
 class Policy:
+    """A copy, or an unpickled one, goes on by itself from the same memories and random stream.
+
+    Threads take turns, and share the random stream. A thread that calls `reset` has an episode of
+    its own; any other continues the episode that began last.
+    """
+
     def __init__(self, checkpoint: Checkpoint, seed: int = 0) -> None:
-        self.experiment = experiment = checkpoint.experiment()
+        self._build(checkpoint.experiment(), seed)
+        state.load_policy(checkpoint, self._machine)
+
+    def _build(self, experiment: Experiment, seed: int = 0) -> None:
+        self.experiment = experiment
         self.spec, self._task, self._model = experiment.spec, experiment.task, experiment.model
         self.observation_space = experiment.interface.observation_space
         self.action_space = experiment.interface.action_space
         players = {"best": Player(experiment, sample=False)}
         if experiment.algorithm.stochastic:
             players["sample"] = Player(experiment, sample=True)
-        self._ports = players["best"].ports
+        self._ports = ports = players["best"].ports
         programs = {name: player.programs["act"] for name, player in players.items()}
-        extra = [*self._ports.variables(), *self._model.weights.variables(self._model.nodes)]
-        self._machine = Machine(programs, seed, extra=extra)
-        state.load_policy(checkpoint, self._machine)
-        self.reset()
+        extra = [*ports.variables(), *self._model.weights.variables(self._model.nodes)]
+        self._machine = machine = Machine(programs, seed, extra=extra)
+        self._row, self._action = machine[ports.obs][0], machine[ports.action][0]
+        self._first = machine[ports.first]
+        self._first.fill(1.0)
+        self._lock = threading.Lock()
+        memories = [machine[x] for x in ports.memories.values()]
+        self._episodes = Episodes([self._first, *memories]) if memories else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Programs hold the addresses of their arrays, so a copy must build its own."""
+        with self._lock:
+            if self._episodes:
+                self._episodes.enter()
+            arrays = {name: array.copy() for name, array in self._machine.arrays.items()}
+        return {"spec": self.spec, "interface": self.experiment.interface, "arrays": arrays}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self._build(compile_spec(saved["spec"], interface=saved["interface"]))
+        for name, array in self._machine.arrays.items():
+            array[...] = saved["arrays"][name]
 
     def reset(self) -> None:
         """Call at the start of an episode: `stack` and `integrate` start afresh."""
-        self._machine[self._ports.first][...] = 1.0
+        with self._lock:
+            if self._episodes:
+                self._episodes.begin()
+                self._episodes.enter()
+            self._first.fill(1.0)
 
     def act(self, observation: Any, mask: Any = None, sample: bool = False) -> Any:
         """The environment's action for a raw observation: the best one, or a sampled one.
@@ -49,11 +104,12 @@ class Policy:
         """
         if sample and not self.experiment.algorithm.stochastic:
             raise ValueError(f"a {self.spec['algorithm']['type']} policy does not sample")
-        self._observe(observation, self._acting_layout)
-        self._set_mask(mask)
-        self._run(self._machine, "sample" if sample else "best")
-        self._machine[self._ports.first][...] = 0.0
-        return self._task.actions.read(self._machine[self._ports.action][0])
+        with self._lock:
+            self._observe(observation, self._acting_layout)
+            self._set_mask(mask)
+            self._run(self._machine, "sample" if sample else "best")
+            self._first.fill(0.0)
+            return self._task.actions.read(self._action)
 
     def outputs(self, observation: Any, action: Any = None) -> dict[str, np.ndarray]:
         """The value of every block, changing no state.
@@ -61,16 +117,20 @@ class Policy:
         A critic of action values reads `action`, in the environment's units; by default the
         policy's own.
         """
-        machine, results, given = self._inspector
-        self._observe(observation, self._task.observations)
-        if action is not None:
-            flat = np.zeros(self._task.actions.size)
-            self._task.actions.write(action, flat)
-            parts = np.split(flat, np.cumsum([head.width for head in self._task.heads])[:-1])
-            pairs = zip(self._task.heads, parts, strict=True)
-            machine[given][0] = np.concatenate([head.from_environment(x) for head, x in pairs])
-        self._run(machine, "own" if action is None else "given")
-        return {name: machine[result][0].copy() for name, result in results.items()}
+        with self._lock:
+            machine, results, given = self._inspector
+            self._observe(observation, self._task.observations)
+            if action is not None:
+                machine[given][0] = self._network_action(action)
+            self._run(machine, "own" if action is None else "given")
+            return {name: machine[result][0].copy() for name, result in results.items()}
+
+    def _network_action(self, action: Any) -> np.ndarray:
+        flat = np.zeros(self._task.actions.size)
+        self._task.actions.write(action, flat)
+        parts = np.split(flat, np.cumsum([head.width for head in self._task.heads])[:-1])
+        pairs = zip(self._task.heads, parts, strict=True)
+        return np.concatenate([head.from_environment(x) for head, x in pairs])
 
     @cached_property
     def _acting_layout(self) -> Layout:
@@ -105,9 +165,10 @@ class Policy:
         return Machine(programs, shared=self._machine.arrays, extra=[given]), results, given
 
     def _observe(self, observation: Any, layout: Layout) -> None:
-        row = self._machine[self._ports.obs][0]
-        row[:] = self._blank_row
-        layout.write(observation, row)
+        if self._episodes:
+            self._episodes.enter()
+        self._row[:] = self._blank_row
+        layout.write(observation, self._row)
 
     def _set_mask(self, mask: Any) -> None:
         heads = [head for head in self._task.heads if head.mask]
@@ -123,7 +184,7 @@ class Policy:
         values = np.concatenate([np.ravel(part) for part in parts])
         if values.size != (size := sum(head.size for head in heads)):
             raise ValueError(f"the mask has {values.size} values, but there are {size} actions")
-        row = self._machine[self._ports.obs][0]
+        row = self._row
         for head in heads:
             assert head.mask is not None
             start = self._task.fields[head.mask[0]].start + head.mask[1]
