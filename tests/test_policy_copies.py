@@ -57,7 +57,7 @@ def test_a_pickle_acts_in_another_process(run, tmp_path):
 
 
 def test_threads_get_their_own_actions(tmp_path, restless_threads):
-    policy = train(toy_spec("td3"), tmp_path).policy()
+    policy = train(toy_spec("td3") | {"preprocess": {}}, tmp_path).policy()
     seen = SEEN.reshape(-1, 2)
     with ThreadPoolExecutor(4) as threads:
         actions = list(threads.map(policy.act, seen))
@@ -87,7 +87,7 @@ def test_an_episode_may_pass_from_thread_to_thread(run):
 
 
 def test_threads_draw_from_one_stream(tmp_path, restless_threads):
-    run = train(toy_spec("sac"), tmp_path)
+    run = train(toy_spec("sac") | {"preprocess": {}}, tmp_path)
     shared, alone = rlgraph.load(run, seed=3), rlgraph.load(run, seed=3)
     with ThreadPoolExecutor(4) as threads:
         drawn = threads.map(lambda _: shared.act([0, 0], sample=True).tolist(), range(400))

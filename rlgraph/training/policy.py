@@ -23,11 +23,15 @@ def load(run: str | os.PathLike, checkpoint: str = "best", seed: int = 0) -> "Po
     return Policy(Checkpoint.find(run, checkpoint), seed)
 
 
+class _PerThread(threading.local):
+    episode: list[np.ndarray] | None = None
+
+
 class Episodes:
     """Swaps each thread's memories into the one set of arrays that the programs use."""
 
     def __init__(self, arrays: list[np.ndarray]) -> None:
-        self._arrays, self._thread = arrays, threading.local()
+        self._arrays, self._thread = arrays, _PerThread()
         self._current = self._latest = self._snapshot()
 
     def begin(self) -> None:
@@ -35,7 +39,7 @@ class Episodes:
 
     def enter(self) -> None:
         """Continue the calling thread's episode, or without one, the latest to begin."""
-        episode = getattr(self._thread, "episode", self._latest)
+        episode = self._thread.episode or self._latest
         if episode is not self._current:
             for array, left, entered in zip(self._arrays, self._current, episode, strict=True):
                 left[...], array[...] = array, entered
