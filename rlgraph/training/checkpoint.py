@@ -18,6 +18,9 @@ from safetensors.numpy import save_file
 
 from rlgraph import spaces
 from rlgraph.compiler.experiment import Experiment, compile_spec
+from rlgraph.compiler.references import init_from
+from rlgraph.compiler.relocation import Relocation
+from rlgraph.compiler.sources import Sources, edited, relocated, sources_of
 from rlgraph.envs.interface import Interface
 from rlgraph.errors import UsageError
 from rlgraph.spec.document import Item, wrap
@@ -29,6 +32,14 @@ BEST, LAST = "best.safetensors", "last.safetensors"
 EXPERIENCE = ("replay/", "rollout/")
 # Training never saves a NaN or an infinity in these.
 LEARNED = ("network/", "twin/", "preprocess/", "target/", "optimizer/", "trace/", "log_ent_coef")
+MALFORMED = (
+    OSError,
+    safetensors.SafetensorError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 Header = dict[str, Any]
 
 
@@ -39,18 +50,27 @@ class DamagedCheckpoint(UsageError):
 def save(
     path: Path, experiment: Experiment, arrays: Mapping[str, np.ndarray], **progress: Any
 ) -> None:
-    write_file(path, _header(FORMAT, experiment, progress), arrays)
+    write_file(path, _header(path, FORMAT, experiment, progress), arrays)
 
 
-def _header(format: int, experiment: Experiment, progress: Mapping[str, Any]) -> Header:
+def _header(path: Path, format: int, experiment: Experiment, progress: Mapping[str, Any]) -> Header:
     interface = experiment.interface
     return {
         "format": format,
-        "spec": experiment.spec,
+        **_provenance(experiment.spec, sources_of(experiment.spec), path.parent),
         "observation_space": spaces.to_data(interface.observation_space),
         "action_space": spaces.to_data(interface.action_space),
         "time_limit": interface.time_limit,
         "progress": progress,
+    }
+
+
+def _provenance(spec: dict[str, Any], sources: Sources, folder: Path) -> Header:
+    names_files = sources or init_from(spec)
+    return {
+        "spec": spec,
+        "sources": sources,
+        "folder": os.path.realpath(folder) if names_files else None,
     }
 
 
@@ -86,7 +106,7 @@ def _reading(path: Path) -> Iterator[Any]:
             yield file
     except PermissionError as error:
         raise UsageError(f"cannot read {path}: {error}") from None
-    except (OSError, safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+    except MALFORMED as error:
         problem = f"it is truncated, damaged or not an rlgraph checkpoint ({error})"
         raise DamagedCheckpoint(f"cannot read {path}: {problem}") from None
 
@@ -121,7 +141,8 @@ class Checkpoint:
 
     path: Path
     format: int  # says how the arrays are laid out
-    spec: dict[str, Any]
+    spec: dict[str, Any]  # with the paths at which the user's files are now
+    sources: Sources | None  # as they were in training; the first release recorded none
     interface: Interface
     progress: dict[str, Any]
     names: list[str]  # of the stored arrays
@@ -135,10 +156,13 @@ class Checkpoint:
             observations, actions = (
                 spaces.from_data(header[key]) for key in ("observation_space", "action_space")
             )
+            relocation = Relocation(Path(os.path.realpath(path)), header.get("folder"))
+            spec, sources = relocated(dict(header["spec"]), header.get("sources", {}), relocation)
             return cls(
                 path=path,
                 format=header["format"],
-                spec=dict(header["spec"]),
+                spec=spec,
+                sources=sources if "sources" in header else None,
                 interface=Interface(observations, actions, header["time_limit"]),
                 progress=dict(header["progress"]),
                 names=names,
@@ -197,6 +221,14 @@ class Checkpoint:
         """Its spec, such that messages name this file."""
         return wrap(self.spec, str(self.path))
 
+    def edited_sources(self, experiment: Experiment) -> list[Path]:
+        """The experiment's source files that are not as they were when this was saved."""
+        return [] if self.sources is None else edited(self.sources, sources_of(experiment.spec))
+
+    def relabel(self, spec: dict[str, Any], sources: Sources, folder: Path) -> None:
+        """Save it again for use in `folder`, where the same user's files have other paths."""
+        write_file(self.path, self._header | _provenance(spec, sources, folder), self.arrays())
+
     def rewrite(self, experiment: Experiment, **progress: Any) -> None:
         """Save the same arrays, in the format that they have, under a new header."""
-        write_file(self.path, _header(self.format, experiment, progress), self.arrays())
+        write_file(self.path, _header(self.path, self.format, experiment, progress), self.arrays())

@@ -1,14 +1,20 @@
-"""What a run takes over from another: all of its state, or only its weights."""
+"""Which spec may continue a run: the same one, read with the defaults that the run began with."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rlgraph.compiler.experiment import Experiment
-from rlgraph.envs.factory import file_of
+from rlgraph.compiler.experiment import Experiment, Source, compile_spec
+from rlgraph.compiler.references import INIT_FROM, code_slots
+from rlgraph.compiler.relocation import pure_path
 from rlgraph.errors import UsageError
 from rlgraph.spaces import from_data, to_data
+from rlgraph.spec import document
+from rlgraph.spec.document import Item
 from rlgraph.training.checkpoint import Checkpoint
+from rlgraph.user_code.references import location_of
 
 # These change no weight, so a resumed run may set them anew.
 FREE_KEYS = {
@@ -16,40 +22,128 @@ FREE_KEYS = {
     *(("train", key) for key in ("steps", "episodes", "threads", "checkpoint_every")),
     *(("train", key) for key in ("log_every", "log_info", "tensorboard")),
 }
+TIME_LIMIT = ("env", "time_limit")
+OFF_POLICY = ("dqn", "ddpg", "td3", "sac")
+UNWRITTEN = object()
+
+
+@dataclass(frozen=True)
+class FormerDefault:
+    key: str
+    value: Any
+    algorithms: tuple[str, ...] = ()  # for which it has changed; none means all
+
+
+FORMER_DEFAULTS = (
+    FormerDefault("env.action_mask", False),
+    FormerDefault("preprocess", {}, OFF_POLICY),
+    FormerDefault("algorithm.normalize_reward", False, OFF_POLICY),
+    FormerDefault("algorithm.log_std_init", 0.0),
+    FormerDefault("evaluate.every", 10_000),
+    FormerDefault("evaluate.episodes", 20),
+    FormerDefault("evaluate.metric", "return"),
+)
+
+
+def compile_for_resume(
+    source: Source, overrides: Mapping[str, Any] | None, stored: Checkpoint
+) -> Experiment:
+    """`compile_spec`, but where a default has changed since the run began, it keeps its own."""
+    return compile_spec(source, with_former_defaults(source, overrides, stored.spec))
+
+
+def with_former_defaults(
+    source: Source, overrides: Mapping[str, Any] | None, stored: Mapping[str, Any]
+) -> Any:
+    """The overrides, and each former default that the stored spec has and this one leaves out."""
+    written = _written(source, overrides)
+    if written is None:
+        return overrides
+    algorithm, given = stored["algorithm"]["type"], written.get("algorithm")
+    if algorithm != (given.get("type") if isinstance(given, dict) else given):
+        return overrides
+    kept = {
+        x.key: x.value
+        for x in FORMER_DEFAULTS
+        if algorithm in (x.algorithms or [algorithm])
+        and _lookup(stored, x.key) == x.value
+        and _lookup(written, x.key) in (UNWRITTEN, None)
+        and written.get(x.key.partition(".")[0]) is not False
+    }
+    return {k: v for k, v in (overrides or {}).items() if k not in kept} | kept
+
+
+def _written(source: Source, overrides: Any) -> dict[str, Any] | None:
+    """The sections and their keys as the user gave them. None leaves a fault to the compiler."""
+    if not isinstance(overrides, Mapping | None):
+        return None
+    if isinstance(source, str | os.PathLike):
+        if not os.path.isfile(source):
+            return None
+        source = document.read(Path(source))
+    spec = (source if isinstance(source, Item) else document.wrap(dict(source), "spec")).plain()
+    if not isinstance(spec, dict):
+        return None
+    for path, value in (overrides or {}).items():
+        section, *keys = path.split(".")
+        value = value.plain() if isinstance(value, Item) else value
+        if keys:
+            old = spec.get(section)
+            old = old if isinstance(old, dict) else {"type": old}
+            value = old | {keys[0]: True if keys[1:] else value}
+        spec[section] = value
+    return spec
+
+
+def _lookup(spec: Any, key: str) -> Any:
+    for name in key.split("."):
+        spec = spec.get(name, UNWRITTEN) if isinstance(spec, Mapping) else UNWRITTEN
+    return spec
 
 
 def require_same_experiment(experiment: Experiment, checkpoint: Checkpoint) -> None:
     if "seen" not in checkpoint.progress:
         raise UsageError(f"{checkpoint.path} holds only a policy; start from it: train.init_from")
-    saved = checkpoint.experiment()
-    for path, was, now in _differences(saved.spec, experiment.spec, ()):
-        problem = f"it is {now}, but the run to resume has {was}"
-        experiment.faults.add(
-            path, f"{problem}; only the budget, evaluation and logging may change"
-        )
+    for path, was, now in differences(experiment, checkpoint):
+        if not any(path[: len(free)] == free for free in FREE_KEYS):
+            problem = f"it is {now}, but the run to resume has {was}"
+            experiment.faults.add(
+                path, f"{problem}; only the budget, evaluation and logging may change"
+            )
     for name in ("observation_space", "action_space"):
-        was, now = (getattr(x.interface, name) for x in (saved, experiment))
+        was, now = (getattr(x.interface, name) for x in (checkpoint, experiment))
         if was != from_data(to_data(now)):
             experiment.faults.add(("env", "id"), f"its {name} has changed from {was} to {now}")
     experiment.faults.check()
 
 
+def differences(experiment: Experiment, stored: Checkpoint) -> Iterator[tuple[tuple, Any, Any]]:
+    """Each key whose meaning differs, with its stored value and its new one."""
+    code_keys = {path for path, _ in code_slots(experiment.spec)}
+    is_same_code = stored.sources is not None and not stored.edited_sources(experiment)
+    for path, was, now in _differences(stored.experiment().spec, experiment.spec, ()):
+        if path == TIME_LIMIT and None in (was, now):
+            # The first release wrote the environment's own limit here.
+            was, now = stored.interface.time_limit, experiment.interface.time_limit
+        elif (path in code_keys or path == INIT_FROM) and _is_namesake(was, now):
+            old = was if path == INIT_FROM else location_of(was)
+            is_gone = pure_path(old).is_absolute() and not os.path.exists(old)
+            if is_gone or (path in code_keys and is_same_code):
+                continue
+        if was != now:
+            yield path, was, now
+
+
 def _differences(was: Any, now: Any, path: tuple) -> Iterator[tuple[tuple, Any, Any]]:
-    if path in FREE_KEYS or was == now:
-        return
     if isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
         was, now = dict(enumerate(was)), dict(enumerate(now))
     if isinstance(was, dict) and isinstance(now, dict):
         for key in {**was, **now}:
             yield from _differences(was.get(key), now.get(key), (*path, key))
-    elif not _has_moved(path, was, now):
+    elif was != now:
         yield path, was, now
 
 
-def _has_moved(path: tuple, was: Any, now: Any) -> bool:
-    """Whether a user's file is gone from its old folder, and named alike in another."""
-    if not (isinstance(was, str) and isinstance(now, str)):
-        return False
-    is_code = path[0] == "env" and path[-1] == "id"
-    old = file_of(was) if is_code else Path(was) if path == ("train", "init_from") else None
-    return old is not None and not old.exists() and Path(was).name == Path(now).name
+def _is_namesake(was: Any, now: Any) -> bool:
+    both = isinstance(was, str) and isinstance(now, str)
+    return both and pure_path(was).name == pure_path(now).name
