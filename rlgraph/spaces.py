@@ -1,8 +1,9 @@
 """Gymnasium spaces as flat vectors of numbers, and as plain data for checkpoints."""
 
+import enum
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,24 @@ from rlgraph.errors import UsageError
 
 Path = tuple[str | int, ...]
 MAX_INTEGER = 2**24  # float32 holds every whole number up to here
+MASK_METHOD = "action_masks()"  # as the source of an action mask, in a spec and as a field's name
+ARRAYS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+class Unread(spaces.Space):
+    """Stands for a member of an observation that has no fixed size, such as text."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Unread)
+
+    def __repr__(self) -> str:
+        return "Unread()"
+
+    def contains(self, x: Any) -> bool:
+        return True
+
+    def sample(self, mask: Any = None, probability: Any = None) -> None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -27,7 +46,7 @@ class Leaf:
 
     @property
     def name(self) -> str:
-        return ".".join(map(str, self.path))
+        return _name(self.path)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,13 +70,24 @@ class Layout:
     """A space's leaves side by side: Dict keys sorted, Tuple members in order, arrays raveled.
 
     A value may lack the leaves that are `optional`; their places are then left as they were.
+    With `skip_unread`, members that have no fixed size are left out, unless there are no others.
     """
 
-    def __init__(self, space: spaces.Space, optional: Callable[[Leaf], bool] | None = None) -> None:
+    def __init__(
+        self,
+        space: spaces.Space,
+        optional: Callable[[Leaf], bool] | None = None,
+        skip_unread: bool = True,
+    ) -> None:
         self.space, self._optional = space, optional
         self.leaves: list[Leaf] = []
         self.size = 0
-        for path, member in _members(space, ()):
+        members = list(_members(space, ()))
+        arrays = [(keys, member) for keys, member in members if isinstance(member, ARRAYS)]
+        self.unread = [_name(keys) for keys, member in members if not isinstance(member, ARRAYS)]
+        members = arrays if skip_unread and arrays else members
+        for keys, member in members:
+            path = tuple(map(plain_key, keys))
             self.leaves.append(Leaf(path, member, *_bounds(member), self.size))
             self.size = self.leaves[-1].stop
         if self.size == 0:
@@ -65,7 +95,10 @@ class Layout:
         if twice := [name for name, n in Counter(x.name for x in self.leaves).items() if n > 1]:
             raise UsageError(f"two members of {space} are both called {twice[0]}; rename a key")
         # Worked out once, because `write` runs at every step of a Python environment.
-        self._places = [(x, x.path, slice(x.start, x.stop), x.shape) for x in self.leaves]
+        self._places = [
+            (leaf, keys, slice(leaf.start, leaf.stop), leaf.shape)
+            for leaf, (keys, _) in zip(self.leaves, members, strict=True)
+        ]
 
     def write(self, value: Any, out: np.ndarray) -> None:
         """Copy a value of the space into `out`. A ValueError names the field that does not fit."""
@@ -73,7 +106,10 @@ class Layout:
             try:
                 member = value
                 for key in path:
-                    member = member[key]
+                    try:
+                        member = member[key]
+                    except KeyError:
+                        member = _by_plain_key(member, key)
                 member = np.asarray(member)
                 if member.shape != shape and member.squeeze().shape != leaf.low.squeeze().shape:
                     raise ValueError(f"its shape is {member.shape}, not {shape}")
@@ -108,9 +144,58 @@ def field_name(leaf: Leaf) -> str:
     return f"obs.{leaf.name}" if leaf.path else "obs"
 
 
-def _members(space: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+def plain_key(key: Any) -> Any:
+    """A Dict's key as JSON can hold it. NumPy's and enums' integers and strings equal theirs."""
+    if isinstance(key, np.generic):
+        return key.item()
+    if isinstance(key, enum.Enum):
+        return key.value if isinstance(key, int | str) else key.name
+    return key if isinstance(key, str | int | float | None) else str(key)
+
+
+def _by_plain_key(value: Mapping, key: Any) -> Any:
+    return {plain_key(k): member for k, member in value.items()}[plain_key(key)]
+
+
+def _name(keys: tuple) -> str:
+    return ".".join(str(plain_key(key)) for key in keys)
+
+
+def _sorted_keys(space: spaces.Dict) -> list[Any]:
+    return sorted(space.spaces, key=lambda key: str(plain_key(key)))
+
+
+def flat_mask(mask: Any, space: Any = None) -> np.ndarray:
+    """One number for each choice of each discrete action of the space, in the layout's order.
+
+    The mask is flat already, or nested as `space.sample` takes it, where None allows everything.
+    """
+    if isinstance(space, spaces.Dict) and isinstance(mask, Mapping):
+        maskable = [key for key in _sorted_keys(space) if not isinstance(space[key], spaces.Box)]
+        return np.concatenate([[], *(_part(_by_plain_key(mask, k), space[k]) for k in maskable)])
+    is_nested = isinstance(mask, tuple | list) and not (mask and np.isscalar(mask[0]))
+    if is_nested and isinstance(space, spaces.Tuple) and len(mask) == len(space):
+        return np.concatenate([[], *map(_part, mask, space.spaces)])
+    if is_nested:
+        return np.concatenate([[], *map(flat_mask, mask)])
+    if mask is None:
+        raise TypeError("the mask is None")
+    values = np.asarray(mask, np.float64).ravel()
+    if isinstance(space, spaces.MultiBinary) and values.size == math.prod(space.shape):
+        return np.stack([values != 1, values != 0], 1).ravel()  # 0 and 1 force a bit; 2 frees it.
+    return values
+
+
+def _part(mask: Any, space: Any) -> np.ndarray:
+    if mask is not None and not isinstance(space, spaces.Box):
+        return flat_mask(mask, space)
+    choices = [x.high - x.low + 1 for x in Layout(space).leaves if x.discrete]
+    return np.ones(int(sum(map(np.sum, choices))))
+
+
+def _members(space: Any, path: tuple) -> Iterator[tuple[tuple, Any]]:
     if isinstance(space, spaces.Dict):
-        for key in sorted(space.spaces, key=str):
+        for key in _sorted_keys(space):
             yield from _members(space[key], (*path, key))
     elif isinstance(space, spaces.Tuple):
         for index, member in enumerate(space.spaces):
@@ -144,22 +229,24 @@ def _cast(leaf: Leaf, values: np.ndarray) -> Any:
 
 def _rebuild(space: Any, values: Iterator[Any]) -> Any:
     if isinstance(space, spaces.Dict):
-        return {key: _rebuild(space[key], values) for key in sorted(space.spaces, key=str)}
+        return {key: _rebuild(space[key], values) for key in _sorted_keys(space)}
     if isinstance(space, spaces.Tuple):
         return tuple(_rebuild(member, values) for member in space.spaces)
-    return next(values)
+    return next(values) if isinstance(space, ARRAYS) else None
 
 
 def to_data(space: Any) -> dict[str, Any]:
     """A space as JSON data."""
     if isinstance(space, spaces.Dict):
-        return {"type": "Dict", "members": [[k, to_data(v)] for k, v in space.spaces.items()]}
+        members = [[plain_key(key), to_data(member)] for key, member in space.spaces.items()]
+        return {"type": "Dict", "members": members}
     if isinstance(space, spaces.Tuple):
         return {"type": "Tuple", "members": [to_data(member) for member in space.spaces]}
-    kinds = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+    if not isinstance(space, ARRAYS):
+        return {"type": "Unread"}
     low, high = _bounds(space)
     return {
-        "type": next(kind.__name__ for kind in kinds if isinstance(space, kind)),
+        "type": next(kind.__name__ for kind in ARRAYS if isinstance(space, kind)),
         "dtype": space.dtype.name,
         "shape": list(space.shape),
         "low": _bound_data(low),
@@ -178,10 +265,14 @@ def from_data(data: dict[str, Any]) -> spaces.Space:
         return spaces.Dict([(key, from_data(member)) for key, member in data["members"]])
     if data["type"] == "Tuple":
         return spaces.Tuple([from_data(member) for member in data["members"]])
+    if data["type"] == "Unread":
+        return Unread()
     shape, dtype = tuple(data["shape"]), np.dtype(data["dtype"]).type
     low, high = (np.resize(np.array(data[key], np.float64), shape) for key in ("low", "high"))
     if data["type"] == "Discrete":
-        return spaces.Discrete(int(high - low) + 1, start=int(low))
+        # Gymnasium 1.1 has no dtype for it.
+        own_type: dict[str, Any] = {} if dtype is np.int64 else {"dtype": dtype}
+        return spaces.Discrete(int(high - low) + 1, start=int(low), **own_type)
     if data["type"] == "MultiDiscrete":
         return spaces.MultiDiscrete(high - low + 1, dtype=dtype, start=low)
     if data["type"] == "MultiBinary":

@@ -1,10 +1,10 @@
-"""Compiled environments: the API to write one, the built-in ones, and twins of Gymnasium's.
+"""Compiled environments: the API to write one, the built-in ones, and equivalents of Gymnasium's.
 
 This runs on `import rlgraph`, so it names modules and imports none of them.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium
 from gymnasium.envs.registration import load_env_creator
@@ -12,7 +12,7 @@ from gymnasium.envs.registration import load_env_creator
 if TYPE_CHECKING:
     from rlgraph.envs.compiled import CompiledEnv, helper, normal, uniform
 
-__all__ = ["CompiledEnv", "helper", "normal", "twin", "uniform"]
+__all__ = ["CompiledEnv", "compiled_equivalent", "helper", "normal", "twin", "uniform"]
 
 BUILT_IN = {
     "rlgraph/DCMotor-v0": "rlgraph.envs.dc_motor:DCMotor",
@@ -22,24 +22,41 @@ BUILT_IN = {
     "rlgraph/WindyCartPole-v0": "rlgraph.envs.cartpole:WindyCartPole",
 }
 
-TWINS = {
-    "Acrobot-v1": "rlgraph.envs.acrobot:Acrobot",
-    "CartPole-v1": "rlgraph.envs.cartpole:CartPole",
-    "MountainCar-v0": "rlgraph.envs.mountain_car:MountainCar",
-    "MountainCarContinuous-v0": "rlgraph.envs.mountain_car:MountainCarContinuous",
-    "Pendulum-v1": "rlgraph.envs.pendulum:Pendulum",
+
+class Equivalent(NamedTuple):
+    """The entry points of one of Gymnasium's environments, and of ours that behaves the same."""
+
+    original: str
+    compiled: str
+
+
+_CLASSIC = "gymnasium.envs.classic_control"
+EQUIVALENTS = {
+    "Acrobot-v1": Equivalent(f"{_CLASSIC}.acrobot:AcrobotEnv", "rlgraph.envs.acrobot:Acrobot"),
+    "CartPole-v1": Equivalent(f"{_CLASSIC}.cartpole:CartPoleEnv", "rlgraph.envs.cartpole:CartPole"),
+    "MountainCar-v0": Equivalent(
+        f"{_CLASSIC}.mountain_car:MountainCarEnv", "rlgraph.envs.mountain_car:MountainCar"
+    ),
+    "MountainCarContinuous-v0": Equivalent(
+        f"{_CLASSIC}.continuous_mountain_car:Continuous_MountainCarEnv",
+        "rlgraph.envs.mountain_car:MountainCarContinuous",
+    ),
+    "Pendulum-v1": Equivalent(f"{_CLASSIC}.pendulum:PendulumEnv", "rlgraph.envs.pendulum:Pendulum"),
 }
 
 for _id, _entry_point in BUILT_IN.items():
     gymnasium.register(_id, _entry_point)
 
 
-def twin(env_id: str) -> "CompiledEnv | None":
+def compiled_equivalent(env_id: str) -> "CompiledEnv | None":
     """A compiled copy of Gymnasium's environment with default arguments, without a time limit."""
-    if env_id not in TWINS:
+    if env_id not in EQUIVALENTS:
         return None
-    create: Any = load_env_creator(TWINS[env_id])
+    create: Any = load_env_creator(EQUIVALENTS[env_id].compiled)
     return create()
+
+
+twin = compiled_equivalent  # its name in release 0.1.0
 
 
 def __getattr__(name: str) -> Any:

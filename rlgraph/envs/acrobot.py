@@ -1,4 +1,4 @@
-"""A twin of Gymnasium's Acrobot-v1, with the equations of Sutton and Barto's book."""
+"""Equivalent to Gymnasium's Acrobot-v1, with the equations of Sutton and Barto's book."""
 
 import math
 

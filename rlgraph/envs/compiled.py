@@ -3,11 +3,13 @@
 import functools
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
 import numba
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from numba import u8
 from numba.extending import overload, register_jitable
 
@@ -78,6 +80,11 @@ def wrap(angle: float) -> float:
     return angle - math.tau * np.floor(angle / math.tau + 0.5)
 
 
+def first_stream(generator: np.random.Generator) -> np.uint64:
+    """The value of `rng` after a seeded reset."""
+    return generator.integers(2**64, dtype=np.uint64)
+
+
 @functools.cache
 def _checked(function: Function, name: str) -> Function:
     diagnostics.check_parameters(function, name)
@@ -142,7 +149,8 @@ class CompiledEnv(gymnasium.Env):
         self.render_mode = arguments.choice("render_mode", render_mode, modes)
         self._draw = draw
 
-        self._observations, self._actions = Layout(observation_space), Layout(action_space)
+        self._observations = Layout(observation_space, skip_unread=False)
+        self._actions = Layout(action_space, skip_unread=False)
         self.state = np.zeros(self.state_size)
         self.rng = np.zeros(1, np.uint64)
         self._obs, self._action = np.zeros(self._observations.size), np.zeros(self._actions.size)
@@ -153,6 +161,16 @@ class CompiledEnv(gymnasium.Env):
             for index, (low, high) in enumerate(zip(leaf.low.flat, leaf.high.flat, strict=True))
         ]
         self._steps: int | None = None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """Gymnasium's record of it, with the time limit, which wrappers look for there."""
+        spec = vars(self).get("_spec")
+        return spec and replace(spec, max_episode_steps=self.time_limit)
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec
 
     def compile(self) -> tuple[Any, Any]:
         """`reset` and `step` as Numba functions, with the signatures RESET and STEP."""
@@ -167,7 +185,9 @@ class CompiledEnv(gymnasium.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, float]]:
         super().reset(seed=seed)
-        self.rng[0] = self.np_random.integers(2**64, dtype=np.uint64)
+        # Without a seed the stream goes on, as it does in the compiled loop.
+        if seed is not None or self._steps is None:
+            self.rng[0], self._obs[:] = first_stream(self.np_random), 0.0
         self.state[:] = 0.0
         self._call("reset", self.state, self.params, self.rng, self._obs)
         self._steps = 0

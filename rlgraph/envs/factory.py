@@ -1,161 +1,189 @@
 """Makes the environment that a spec's `env` section describes."""
 
-import copy
-import functools
-import importlib
-import sys
-import traceback
-from collections.abc import Callable
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from rlgraph import envs
-from rlgraph.errors import UsageError, install_hint
-from rlgraph.spec.faults import suggest
-from rlgraph.user_code import anchored, file_of, import_reference, users_traceback  # noqa: F401
+from rlgraph.envs import conformance, refusals
+from rlgraph.envs.chain import chain_of, is_compiled, with_time_limit
+from rlgraph.errors import UsageError
+from rlgraph.spec.faults import Faults, suggest
+from rlgraph.user_code import (  # noqa: F401
+    GlobalGenerators,
+    anchored,
+    file_of,
+    folder_of,
+    import_reference,
+    users_traceback,
+)
 
 if TYPE_CHECKING:
     from rlgraph.envs import CompiledEnv
-
-EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "pygame": "play"}  # by the name in the error
 
 
 class EnvError(UsageError):
     """The environment cannot be made. `key` is the place in `env` to mend."""
 
-    def __init__(self, problem: str, *key: Any) -> None:
+    def __init__(self, problem: str, key: tuple = ("id",)) -> None:
         super().__init__(problem)
         self.key = key
 
 
-def _callable(reference: str) -> Callable[..., Any] | None:
-    """What `module:name` or `file.py:name` refers to; None for a Gymnasium id."""
+@dataclass(frozen=True)
+class Environment:
+    settings: dict[str, Any]  # the resolved `env` section
+    imports: Sequence[str] = ()  # the spec's, which a new process must repeat
+    faults: Faults | None = field(default=None, compare=False)  # knows where each key is written
+
+    def make(self, copy: int = 0, **options: Any) -> gymnasium.Env:
+        """A new instance. `options` may hold a `render_mode`.
+
+        What its constructor draws from the global generators depends only on `copy`, so that a
+        policy is scored and resumed in the world that it was trained in.
+        """
+        settings = deepcopy(self.settings)  # An environment may change its arguments.
+        with GlobalGenerators(copy + 1), ExitStack() as on_failure:
+            with self._blaming(("id",), ("kwargs",), settings):
+                env = _make(settings["id"], {**settings["kwargs"], **options})
+                on_failure.callback(getattr(env, "close", lambda: None))
+                env = self._configured(conformance.require_environment(env))
+            for i, wrapper in enumerate(settings["wrappers"]):
+                with self._blaming(("wrappers", i), ("wrappers", i, "kwargs"), wrapper):
+                    env = _wrap(env, wrapper["id"], wrapper["kwargs"])
+                    conformance.require_environment(env)
+            with self._blaming(("id",), ("kwargs",), settings):
+                conformance.require_seeded_reset(env)
+            on_failure.pop_all()
+        return env
+
+    def refusal(self, error: EnvError) -> UsageError:
+        """The error, with the file and line of its key."""
+        if self.faults is None:
+            return error
+        located = Faults(self.faults.root)
+        located.add(("env", *error.key), str(error))
+        return UsageError(located.found[0][1])
+
+    def _configured(self, env: gymnasium.Env) -> gymnasium.Env:
+        core, limit = chain_of(env)[-1], self.settings["time_limit"]
+        if is_compiled(core):
+            core.plain = not self.settings["compiled"]
+            # Its own limit gives way like a registered one, and wrappers expect a TimeLimit.
+            asked = self.settings["kwargs"].get("max_episode_steps")
+            limit = limit or (asked if core.spec and asked and asked > 0 else None)
+            limit = limit or (core.time_limit if env is core else None)
+        return with_time_limit(env, limit) if limit else env
+
+    @contextmanager
+    def _blaming(self, key: tuple, kwargs_key: tuple, entry: dict[str, Any]) -> Iterator[None]:
+        try:
+            yield
+        except refusals.UnknownArgument as error:
+            raise EnvError(str(error), (*kwargs_key, error.name)) from None
+        except (Exception, SystemExit) as error:
+            blames_kwargs = entry["kwargs"] and isinstance(error, TypeError | ValueError)
+            problem = refusals.describe(error, self._folders(entry["id"]))
+            raise EnvError(problem, kwargs_key if blames_kwargs else key) from error
+
+    def _folders(self, reference: str) -> Iterator[Path]:
+        """Where the user may have expected a relative path to start."""
+        if self.faults:
+            yield Path(self.faults.locate(("env",)).rpartition(":")[0]).parent
+        if folder := folder_of(reference):
+            yield folder
+
+    def compiled(self, env: gymnasium.Env, equivalents: bool = True) -> "CompiledEnv | None":
+        """What can stand in for this instance within the compiled loop, and behave the same."""
+        settings, (*wrappers, core) = self.settings, chain_of(env)
+        transparent = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
+        if not settings["compiled"] or settings["parallel"]:
+            return None
+        if settings["wrappers"] or not all(type(x) in transparent for x in wrappers):
+            return None
+        if is_compiled(core):
+            # The loop would not run what a subclass adds to these.
+            base = envs.CompiledEnv
+            return core if (type(core).step, type(core).reset) == (base.step, base.reset) else None
+        if not equivalents or settings["kwargs"] or settings["id"] not in envs.EQUIVALENTS:
+            return None
+        # The id may have been registered again, or its EnvSpec edited.
+        stock = envs.EQUIVALENTS[settings["id"]].original
+        is_stock = core.spec.entry_point == stock and not core.spec.kwargs
+        return envs.compiled_equivalent(settings["id"]) if is_stock else None
+
+
+def _make(reference: str, kwargs: dict[str, Any]) -> Any:
     location, _, name = reference.rpartition(":")
-    if not location:
-        return None
-    module = import_reference(reference)
-    if not file_of(reference) and not name.isidentifier():  # Gymnasium's own `module:Name-v0`.
-        return None
+    if reference.endswith(".py"):
+        raise refusals.unknown_id(reference)
+    module = import_reference(reference) if location else None
+    is_id = not name.isidentifier() or (name in gymnasium.registry and not hasattr(module, name))
+    if module is None or is_id:
+        return _make_registered(name, kwargs)
+    return _call(_member(module, reference), **kwargs)
+
+
+def _make_registered(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
+    spec = gymnasium.registry.get(env_id)
+    create = _creator(spec) if spec else None
+    if isinstance(create, type) and (problem := conformance.foreign_kind(create)):
+        raise UsageError(problem)
+    try:
+        return gymnasium.make(env_id, **{"disable_env_checker": True, **kwargs})
+    except (gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound) as error:
+        raise refusals.unknown_id(env_id) from error
+    except TypeError as error:
+        # Gymnasium raises the constructor's error again, without its traceback.
+        cause = error.__cause__ if isinstance(error.__cause__, TypeError) else error
+        raise (create and refusals.unknown_argument(cause, create, kwargs)) or cause from None
+
+
+def _creator(spec: EnvSpec) -> Any:
+    if not isinstance(spec.entry_point, str):
+        return spec.entry_point
+    with GlobalGenerators(0):  # Only the first instance imports; it must not draw differently.
+        return load_env_creator(spec.entry_point)
+
+
+def _wrap(env: gymnasium.Env, reference: str, kwargs: dict[str, Any]) -> Any:
+    if ":" in reference:
+        wrapper = _member(import_reference(reference), reference)
+    elif (name := reference.removeprefix("gymnasium.wrappers.")) in gymnasium.wrappers.__all__:
+        wrapper = getattr(gymnasium.wrappers, name)
+    else:
+        raise refusals.unknown_wrapper(reference)
+    return _call(wrapper, env, **kwargs)
+
+
+def _member(module: Any, reference: str) -> Callable[..., Any]:
+    location, _, name = reference.rpartition(":")
     if not hasattr(module, name):
         own = [k for k, x in vars(module).items() if callable(x) and not k.startswith("_")]
         raise UsageError(f"{location} has no {name!r}; {suggest(name, own)}")
     return getattr(module, name)
 
 
-def _unknown_id(name: str) -> UsageError:
-    if name.endswith(".py"):
-        return UsageError(f"name the class or function that makes it too, as in {name}:make")
-    return UsageError(f"no environment {name!r}; {suggest(name, gymnasium.registry)}")
+def _call(create: Callable[..., Any], /, *arguments: Any, **kwargs: Any) -> Any:
+    if getattr(create, "__module__", "").startswith("gymnasium.wrappers."):
+        parameters = inspect.signature(create).parameters
+        kwargs = {k: _as_annotated(v, parameters.get(k)) for k, v in kwargs.items()}
+    try:
+        return create(*arguments, **kwargs)
+    except TypeError as error:
+        raise refusals.unknown_argument(error, create, kwargs) or error from None
 
 
-def _gymnasium_wrapper(name: str) -> Callable[..., Any]:
-    name = name.removeprefix("gymnasium.wrappers.")
-    if name not in gymnasium.wrappers.__all__:
-        raise UsageError(f"no wrapper {name!r}; {suggest(name, gymnasium.wrappers.__all__)}")
-    return getattr(gymnasium.wrappers, name)
-
-
-def _refusal(error: Exception, *key: Any) -> EnvError:
-    if isinstance(error, gymnasium.error.DependencyNotInstalled):
-        extra = next((v for k, v in EXTRAS.items() if k in str(error).lower()), None)
-        return EnvError(
-            f"it needs the {extra} extra; {install_hint(extra)}" if extra else str(error), *key
-        )
-    frames = traceback.extract_tb(error.__traceback__)
-    libraries = tuple(str(Path(x.__file__ or "").parent) for x in (gymnasium, importlib, functools))
-    ours = (*libraries, str(Path(envs.__file__).parents[1]), "<")
-    places = [f" ({x.filename}:{x.lineno})" for x in frames if not x.filename.startswith(ours)]
-    message = str(error).partition(" was raised from the environment creator")[0]
-    kind = "" if isinstance(error, UsageError) else f"{type(error).__name__}: "
-    return EnvError(f"{kind}{message}{''.join(places[-1:])}", *key)
-
-
-def _layers(env: gymnasium.Env) -> list[Any]:
-    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
-
-
-def _is_compiled(env: Any) -> bool:
-    """Asked without importing Numba, which `check` and `diagram` can do without."""
-    return "rlgraph.envs.compiled" in sys.modules and isinstance(env, envs.CompiledEnv)
-
-
-def time_limit_of(env: gymnasium.Env) -> int | None:
-    limits = [x._max_episode_steps for x in _layers(env) if isinstance(x, TimeLimit)]
-    limits += [x.time_limit for x in _layers(env) if _is_compiled(x) and x.time_limit]
-    return min(limits, default=None)
-
-
-def declared_time_limit(env: gymnasium.Env) -> int | None:
-    """The limit that `env.time_limit` can state without changing anything."""
-    limits = [x._max_episode_steps for x in _layers(env) if isinstance(x, TimeLimit)]
-    return limits[0] if limits == [time_limit_of(env)] else None
-
-
-@dataclass(frozen=True)
-class Environment:
-    settings: dict[str, Any]  # the resolved `env` section
-
-    def make(self, **options: Any) -> gymnasium.Env:
-        """A new copy, as a Gymnasium environment. `options` may hold a `render_mode`."""
-        settings = copy.deepcopy(self.settings)  # An environment may change its arguments.
-        try:
-            env = self._limited(self._bare({**settings["kwargs"], **options}))
-        except Exception as error:
-            blames_kwargs = settings["kwargs"] and isinstance(error, TypeError | ValueError)
-            raise _refusal(error, "kwargs" if blames_kwargs else "id") from error
-        for i, wrapper in enumerate(settings["wrappers"]):
-            try:
-                wrap = _callable(wrapper["id"]) or _gymnasium_wrapper(wrapper["id"])
-                env = _checked(wrap(env, **wrapper["kwargs"]))
-            except Exception as error:
-                raise _refusal(error, "wrappers", i) from error
-        return env
-
-    def _bare(self, kwargs: dict[str, Any]) -> gymnasium.Env:
-        if create := _callable(self.settings["id"]):
-            return _checked(create(**kwargs))
-        try:
-            return gymnasium.make(self.settings["id"], disable_env_checker=True, **kwargs)
-        except gymnasium.error.NameNotFound as error:
-            raise _unknown_id(self.settings["id"]) from error
-
-    def _limited(self, env: gymnasium.Env) -> gymnasium.Env:
-        """The spec's time limit replaces any that the environment has."""
-        limit, core = self.settings["time_limit"], _layers(env)[-1]
-        limiters = [x for x in _layers(env) if isinstance(x, TimeLimit)]
-        if _is_compiled(core):
-            core.plain = not self.settings["compiled"]
-            core.time_limit = limit or core.time_limit
-        elif limit and not limiters:
-            return TimeLimit(env, limit)
-        for limiter in limiters:
-            limiter._max_episode_steps = limit or limiter._max_episode_steps
-        return env
-
-    def compiled(self, env: gymnasium.Env, twins: bool = True) -> "CompiledEnv | None":
-        """What can stand in for this copy within the compiled loop, and behave the same."""
-        settings, (*wrappers, core) = self.settings, _layers(env)
-        transparent = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
-        if not settings["compiled"] or settings["parallel"]:
-            return None
-        if settings["wrappers"] or not all(isinstance(x, transparent) for x in wrappers):
-            return None
-        if _is_compiled(core):
-            # The loop would not run what a subclass adds to these.
-            base = envs.CompiledEnv
-            return core if (type(core).step, type(core).reset) == (base.step, base.reset) else None
-        untouched = not settings["kwargs"] and type(core).__module__.startswith("gymnasium.envs.")
-        return envs.twin(settings["id"]) if twins and untouched else None
-
-
-def _checked(env: Any) -> gymnasium.Env:
-    if not isinstance(env, gymnasium.Env):
-        raise TypeError(f"it must return a gymnasium.Env, not {type(env).__name__}")
-    for name in ("observation_space", "action_space"):
-        if not isinstance(getattr(env, name, None), gymnasium.Space):
-            raise TypeError(f"the environment has no {name}")
-    return env
+def _as_annotated(value: Any, parameter: inspect.Parameter | None) -> Any:
+    """YAML has only lists, and some of Gymnasium's wrappers insist on tuples or arrays."""
+    wanted = str(parameter.annotation).lower() if parameter and isinstance(value, list) else ""
+    return tuple(value) if "tuple" in wanted else np.array(value) if "ndarray" in wanted else value

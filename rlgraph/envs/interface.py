@@ -1,22 +1,24 @@
 """What the compiler learns from making an environment once."""
 
+import logging
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
 
-from rlgraph.envs.factory import (
-    EnvError,
-    Environment,
-    declared_time_limit,
-    time_limit_of,
-)
+from rlgraph.envs.chain import mask_method, time_limit_of
+from rlgraph.envs.factory import EnvError, Environment
+from rlgraph.errors import UsageError
+from rlgraph.spaces import MASK_METHOD, Layout, from_data, to_data
 from rlgraph.spec.faults import Faults
+
+log = logging.getLogger("rlgraph")
 
 
 @dataclass(frozen=True)
 class Interface:
-    """All that the compiler needs to know about an environment."""
+    """All that the compiler needs to know about an environment, as a checkpoint holds it."""
 
     observation_space: gymnasium.Space
     action_space: gymnasium.Space
@@ -24,12 +26,34 @@ class Interface:
 
 
 def inspect_environment(settings: dict[str, Any], faults: Faults) -> Interface:
+    """Make one instance and close it, without a reset or a step. It settles `action_mask`."""
     try:
-        env = Environment(settings).make()
+        with closing(Environment(settings, faults=faults).make()) as env:
+            interface = _interface(env)
+            settings["action_mask"] = _mask_source(settings["action_mask"], env)
     except EnvError as error:
         faults.add(("env", *error.key), str(error))
         faults.check()
-    env.close()
-    if settings["time_limit"] is None and not settings["wrappers"]:
-        settings["time_limit"] = declared_time_limit(env)
-    return Interface(env.observation_space, env.action_space, time_limit_of(env))
+    limit, asked = settings["time_limit"], settings["kwargs"].get("max_episode_steps")
+    if limit and asked not in (None, -1, limit):
+        log.warning(f"env.time_limit is {limit}, and replaces max_episode_steps of {asked}.")
+    return interface
+
+
+def _interface(env: gymnasium.Env) -> Interface:
+    try:
+        Layout(env.observation_space), Layout(env.action_space, skip_unread=False)
+    except UsageError as error:
+        raise EnvError(str(error)) from None
+    spaces = (from_data(to_data(x)) for x in (env.observation_space, env.action_space))
+    return Interface(next(spaces), next(spaces), time_limit_of(env))
+
+
+def _mask_source(written: Any, env: gymnasium.Env) -> Any:
+    if written is None:
+        has_choices = any(leaf.discrete for leaf in Layout(env.action_space).leaves)
+        return MASK_METHOD if has_choices and mask_method(env) else False
+    if written in (True, MASK_METHOD) and not mask_method(env):
+        problem = "the environment has no action_masks method; name a key, or write false"
+        raise EnvError(problem, ("action_mask",))
+    return MASK_METHOD if written is True else written

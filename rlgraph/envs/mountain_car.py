@@ -1,4 +1,4 @@
-"""Twins of Gymnasium's two versions of Andrew Moore's mountain car (1990)."""
+"""Compiled equivalents of Gymnasium's two versions of Andrew Moore's mountain car (1990)."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""A twin of Gymnasium's Pendulum-v1: swing a rod of unit mass and length upright."""
+"""Equivalent to Gymnasium's Pendulum-v1: swing a rod of unit mass and length upright."""
 
 import math
 

@@ -45,8 +45,9 @@ ENV = Record(
             BOUNDS, "Bounds for continuous actions, within the space's own.", None
         ),
         "action_mask": Key(
-            Either(NAME, MapOf(NAME, "one for each head")),
-            "An observation key, or `info.KEY`, that is non-zero for the allowed actions.",
+            Either(BOOLEAN, NAME, MapOf(NAME, "one for each head")),
+            "An observation key, or `info.KEY`, that is non-zero for the allowed actions. By "
+            "default the environment's `action_masks()`, if it has that method; false ignores it.",
             None,
         ),
     },

@@ -1,6 +1,7 @@
 """What an agent is told about its environment: signals in, heads out, and action masks."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +10,14 @@ from gymnasium import spaces
 
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import Tensor
-from rlgraph.spaces import Layout, Leaf, field_name
+from rlgraph.spaces import MASK_METHOD, Layout, Leaf, field_name, flat_mask
 from rlgraph.spec.faults import Faults, suggest
 
 # What is known at one step, by field: observed arrays, masks from `info`, and the preprocessors'
 # memories. Each is [batch, width]. It is what replay stores.
 Frame = dict[str, Tensor]
 UNBOUNDED = 1e30  # Environments write the largest float for a bound that they do not have.
+UNBOUNDED_INTEGER = 2**31 - 1
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Head:
     low: np.ndarray
     high: np.ndarray
     mask: tuple[str, int] | None = None  # a field of the frame, and a column of it
+    integer: bool = False  # whether its numbers are rounded for the environment
 
     @property
     def std(self) -> str:
@@ -39,7 +42,8 @@ class Head:
 
     @property
     def bounded(self) -> np.ndarray:
-        return (np.abs(self.low) < UNBOUNDED) & (np.abs(self.high) < UNBOUNDED)
+        limit = UNBOUNDED_INTEGER if self.integer else UNBOUNDED
+        return (np.abs(self.low) < limit) & (np.abs(self.high) < limit)
 
     def allowed(self, frame: Frame) -> Tensor | None:
         if self.mask is None:
@@ -51,14 +55,20 @@ class Head:
         """From an index, or from [-1, 1], to the space's own values."""
         if self.discrete:
             return action + self.low.item()
-        low, high = np.where(self.bounded, [self.low, self.high], [[-1.0], [1.0]])
+        low, high = self._range()
         scaled = fn.clip(action, *np.where(self.bounded, [[-1], [1]], [[-np.inf], [np.inf]]))
         scaled = scaled * ((high - low) / 2) + (high + low) / 2
+        scaled = fn.floor(scaled + 0.5) if self.integer else scaled
         return fn.clip(scaled, _float32_towards(self.low, 1), _float32_towards(self.high, -1))
 
     def from_environment(self, values: np.ndarray) -> np.ndarray:
-        low, high = np.where(self.bounded, [self.low, self.high], [[-1.0], [1.0]])
+        low, high = self._range()
         return (2 * values - (high + low)) / np.where(high > low, high - low, np.inf)
+
+    def _range(self) -> np.ndarray:
+        """What [-1, 1] stands for. The least and greatest integers get as much of it as others."""
+        margin = 0.5 * self.integer
+        return np.where(self.bounded, [self.low - margin, self.high + margin], [[-1.0], [1.0]])
 
 
 def _float32_towards(bound: np.ndarray, side: int) -> np.ndarray:
@@ -78,9 +88,6 @@ class Task:
         # Each field's columns in the row of numbers that an environment gives.
         self.fields = {field_name(x): slice(x.start, x.stop) for x in observations.leaves}
         self.width = observations.size
-        if any(leaf.integer and not leaf.discrete for leaf in actions.leaves):
-            problem = "its actions are a Box of integers; make them a MultiDiscrete with a wrapper"
-            faults.add(("env", "id"), problem)
         blocks = Counter(["critic", *(head.name for head in self.heads)])
         blocks.update(head.std for head in self.heads if not head.discrete)
         for name in (name for name, count in blocks.items() if count > 1):
@@ -88,12 +95,42 @@ class Task:
             faults.add(("env", "id"), problem)
         if env["action_bounds"] is not None:
             self._bound(env["action_bounds"], faults)
-        if env["action_mask"] is not None:
+        if env["action_mask"]:
             self._mask(env["action_mask"], faults)
 
     @property
     def mask_fields(self) -> list[str]:
         return list(dict.fromkeys(head.mask[0] for head in self.heads if head.mask))
+
+    def mask_values(self, mask: Any, field: str | None = None) -> np.ndarray:
+        """A mask for the heads that read `field`, or for all masked heads, as one row.
+
+        It may be flat, a dict by head, or nested as Gymnasium's `space.sample` takes it.
+        """
+        heads = [x for x in self.heads if x.mask and field in (None, x.mask[0])]
+        names, size = [head.name for head in heads], sum(head.size for head in heads)
+        if isinstance(mask, Mapping) and mask.keys() == set(names):
+            values = flat_mask([mask[name] for name in names])
+        else:
+            is_whole = len(heads) == sum(head.discrete for head in self.heads)
+            try:
+                values = flat_mask(mask, self.actions.space if is_whole else None)
+            except (KeyError, TypeError):
+                given = sorted(mask, key=str) if isinstance(mask, Mapping) else repr(mask)
+                raise ValueError(f"the masks are for {given}, but the heads are {names}") from None
+        if values.size != size:
+            raise ValueError(f"the mask has {values.size} values, but there are {size} actions")
+        return values
+
+    def write_mask(self, mask: Any, row: np.ndarray) -> None:
+        """Put a mask for all masked heads into an environment's row."""
+        if not self.mask_fields:
+            raise ValueError("this policy was trained without env.action_mask")
+        values = self.mask_values(mask) != 0
+        for head in self.heads:
+            if head.mask:
+                start = self.fields[head.mask[0]].start + head.mask[1]
+                row[start : start + head.size], values = values[: head.size], values[head.size :]
 
     def frame(self, rows: Tensor) -> Frame:
         return {field: rows[:, columns] for field, columns in self.fields.items()}
@@ -116,6 +153,8 @@ class Task:
         for head in boxes:
             (lower, low), (upper, high) = np.split(low, [head.size]), np.split(high, [head.size])
             head.low, head.high = np.maximum(head.low, lower), np.minimum(head.high, upper)
+            if head.integer:
+                head.low, head.high = np.ceil(head.low), np.floor(head.high)
             if (head.low > head.high).any():
                 faults.add(path, "each low must be below its high, and meet the action space")
 
@@ -132,21 +171,31 @@ class Task:
             if names[0] not in heads:
                 faults.add((*path, names[0]), f"no such head; {suggest(names[0], heads)}")
                 continue
-            size = sum(heads[name].size for name in names)
-            field = next((x for x in (f"obs.{source}", source) if x in self.fields), source)
-            if field not in self.fields and field.startswith("info."):
-                self.fields[field] = slice(self.width, self.width + size)
-                self.width += size
-            if field not in self.fields:
-                keys = [*(x.name for x in self.observations.leaves if x.path), "info.KEY"]
-                faults.add(path, f"the observation has no key {source!r}; {suggest(source, keys)}")
-            elif (found := self.fields[field].stop - self.fields[field].start) != size:
-                faults.add(path, f"{source} has {found} values, but there are {size} actions")
-            else:
-                start = 0
-                for name in names:
-                    heads[name].mask = (field, start)
-                    start += heads[name].size
+            self._attach(source, [heads[name] for name in names], faults)
+
+    def _attach(self, source: str, heads: list[Head], faults: Faults) -> None:
+        path, size = ("env", "action_mask"), sum(head.size for head in heads)
+        fields = [x for x in (f"obs.{source}", source) if x in self.fields][:1]
+        # The key may hold a Dict or Tuple of masks.
+        inside = (f"obs.{source}.", f"{source}.")
+        fields = fields or [x for x in self.fields if x.startswith("obs.") and x.startswith(inside)]
+        if not fields and (source.startswith("info.") or source == MASK_METHOD):
+            fields, self.fields[source] = [source], slice(self.width, self.width + size)
+            self.width += size
+        if not fields:
+            keys = [*(x.name for x in self.observations.leaves if x.path), "info.KEY"]
+            problem = f"the observation has no key {source!r}; {suggest(source, keys)}"
+            return faults.add(path, problem)
+        columns = [
+            (x, i) for x in fields for i in range(self.fields[x].stop - self.fields[x].start)
+        ]
+        if len(columns) != size:
+            problem = f"{source} has {len(columns)} values, but there are {size} actions"
+            return faults.add(path, problem)
+        for head in heads:
+            head.mask, last, columns = columns[0], columns[head.size - 1], columns[head.size :]
+            if last[0] != head.mask[0]:
+                faults.add(path, f"the members of {source} do not line up with the actions")
 
 
 def _heads(leaf: Leaf) -> list[Head]:
@@ -154,7 +203,7 @@ def _heads(leaf: Leaf) -> list[Head]:
     name = "_".join(map(str, ("actor", *leaf.path))) if in_tuple else leaf.name
     low, high = leaf.low.ravel(), leaf.high.ravel()
     if not leaf.discrete:
-        return [Head(name, False, low.size, low, high)]
+        return [Head(name, False, low.size, low, high, integer=leaf.integer)]
     single = isinstance(leaf.space, spaces.Discrete)
     return [
         Head(name if single else f"{name}_{i}", True, int(b - a) + 1, np.array([a]), np.array([b]))

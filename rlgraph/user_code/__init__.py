@@ -1,17 +1,26 @@
 """A user's own Python code: how a spec names it, and how it is found, imported and blamed."""
 
 from rlgraph.user_code.generators import GlobalGenerators
-from rlgraph.user_code.importer import import_file, import_reference, loaded_sources, sources
-from rlgraph.user_code.references import anchored, file_of
-from rlgraph.user_code.tracebacks import users_traceback
+from rlgraph.user_code.importer import (
+    folder_of,
+    import_file,
+    import_reference,
+    loaded_sources,
+    sources,
+)
+from rlgraph.user_code.references import anchored, file_of, location_of
+from rlgraph.user_code.tracebacks import users_frames, users_traceback
 
 __all__ = [
     "GlobalGenerators",
     "anchored",
     "file_of",
+    "folder_of",
     "import_file",
     "import_reference",
     "loaded_sources",
+    "location_of",
     "sources",
+    "users_frames",
     "users_traceback",
 ]

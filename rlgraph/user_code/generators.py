@@ -15,14 +15,17 @@ class GlobalGenerators:
         self._seed = seed
         self._own: State | None = None
 
+    def seed(self) -> None:
+        # Both are Mersenne Twisters, which would repeat each other if seeded alike.
+        np.random.seed(self._seed % 2**32)
+        random.seed(f"rlgraph {self._seed}")
+
     def __enter__(self) -> None:
         self._callers = _state()
         if self._own:
             _restore(self._own)
         else:
-            # Both are Mersenne Twisters, which would repeat each other if seeded alike.
-            np.random.seed(self._seed % 2**32)
-            random.seed(f"rlgraph {self._seed}")
+            self.seed()
 
     def __exit__(self, *_: object) -> None:
         self._own = _state()

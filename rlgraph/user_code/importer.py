@@ -48,8 +48,10 @@ def import_reference(reference: str) -> ModuleType:
     """The module of `file.py` or `package.module`. The current folder is searched last."""
     if file := file_of(reference):
         return import_file(file)
-    name = location_of(reference)
+    folder, name = os.path.split(location_of(reference))
     with _lock:
+        if folder:
+            return _folder(Path(folder).resolve()).load(name)
         here = _folder(Path.cwd().resolve())
         if _top(name) in here.names and _root_of(_top(name)) == here.path:
             return here.load(name)
@@ -65,17 +67,24 @@ def sources(reference: str) -> list[Path]:
 
 def loaded_sources(reference: str) -> list[Path]:
     """`sources`, and what else this process has imported from there, as by a computed name."""
-    root = _entry_files(reference)[0]
+    root = folder_of(reference)
     loaded = _folders[root].texts if root in _folders else {}
     return list(dict.fromkeys([*sources(reference), *filter(Path.is_file, loaded)]))
+
+
+def folder_of(reference: str) -> Path | None:
+    """The folder that a reference is imported from; None for an installed package."""
+    return _entry_files(reference)[0]
 
 
 def _entry_files(reference: str) -> tuple[Path | None, list[Path]]:
     if file := file_of(reference):
         file = Path(os.path.realpath(file))
         return file.parent, [file]
-    name = location_of(reference)
-    root = _root_of(_top(name)) if _top(name).isidentifier() else None
+    folder, name = os.path.split(location_of(reference))
+    if os.path.isabs(folder):
+        return Path(folder).resolve(), module_files(name, Path(folder).resolve())
+    root = _root_of(_top(name)) if _top(name).isidentifier() and not folder else None
     return root, module_files(name, root) if root else []
 
 

@@ -1,4 +1,7 @@
-"""A reference is `file.py` or `package.module`, and may go on with `:name`."""
+"""A reference is `file.py` or `package.module`, and may go on with `:name`.
+
+A checkpoint may also say where a module was found: `/folder/package.module`.
+"""
 
 import os
 from pathlib import Path

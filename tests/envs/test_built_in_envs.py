@@ -8,14 +8,14 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
-from rlgraph.envs import BUILT_IN, TWINS
+from rlgraph.envs import BUILT_IN, EQUIVALENTS
 
 PLANT = {"A": -1, "B": 1, "C": 1, "sample_time": 0.1, "sensor_noise": 0.1}
-each_env = pytest.mark.parametrize("env_id", [*BUILT_IN, *TWINS])
+each_env = pytest.mark.parametrize("env_id", [*BUILT_IN, *EQUIVALENTS])
 
 
 def make(env_id, **kwargs):
-    spec = EnvSpec(env_id, TWINS[env_id]) if env_id in TWINS else env_id
+    spec = EnvSpec(env_id, EQUIVALENTS[env_id].compiled) if env_id in EQUIVALENTS else env_id
     return gymnasium.make(spec, **kwargs, **(PLANT if "StateSpace" in env_id else {})).unwrapped
 
 

@@ -11,7 +11,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from scipy import stats
 
 from rlgraph.engine.native import address_of
-from rlgraph.envs import CompiledEnv, helper, normal, twin, uniform
+from rlgraph.envs import CompiledEnv, compiled_equivalent, helper, normal, uniform
 from rlgraph.envs.loop import call_step
 from rlgraph.envs.signatures import RESET, STEP
 from rlgraph.errors import RunError, UsageError
@@ -80,7 +80,7 @@ def test_compiled_functions_are_called_by_address_and_compile_once():
         return call_step(step, (state, np.zeros(1), rng, np.ones(1), np.zeros(4)))[0]
 
     assert make().compile() == make().compile()
-    for env in (make(), twin("CartPole-v1")):
+    for env in (make(), compiled_equivalent("CartPole-v1")):
         assert [f.signatures for f in env.compile()] == [[RESET.args], [STEP.args]]
         assert reward(address_of(env.compile()[1]), env.state, env.rng) == 1
 

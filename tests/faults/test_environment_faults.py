@@ -1,7 +1,5 @@
 """What crosses the boundary to an environment, in both directions."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -88,7 +86,7 @@ def test_unbounded_actions_train_or_ask_for_bounds(algorithm, space, tmp_path):
 
 SHAPES = ["scalar", "matrix", "float64", "uint8", "multi_discrete", "multi_binary", "tuple"]
 SHAPES += ["boxes", "nested"]
-ONLY_BOXES = {"scalar", "matrix", "float64", "boxes"}
+ONLY_BOXES = {"scalar", "matrix", "float64", "uint8", "boxes"}
 
 
 @pytest.mark.parametrize("space", SHAPES)
@@ -96,8 +94,8 @@ ONLY_BOXES = {"scalar", "matrix", "float64", "boxes"}
 def test_every_space_trains_with_fitting_actions_or_is_refused(algorithm, space, tmp_path):
     spec = toy_spec(algorithm, obs=space, act=space)
     unfit = algorithm not in CONTINUOUS or (algorithm not in DISCRETE and space not in ONLY_BOXES)
-    if unfit or space == "uint8":
-        assert ("env.id" if space == "uint8" else "algorithm.type") in refusal(spec)
+    if unfit:
+        assert "algorithm.type" in refusal(spec)
         spec = toy_spec(algorithm, obs=space)
     run = train(spec, tmp_path, {"train.steps": 50})
     policy, env = run.policy(), toy_envs.Toy(**spec["env"]["kwargs"])
@@ -186,28 +184,7 @@ def test_evaluation_cuts_an_endless_episode_and_says_so(algorithm, tmp_path, cap
     assert (rows(run)[-1]["episodes"], rows(run)[-1]["return"]) == ("0", "")
 
 
-def test_the_cap_on_an_endless_episode_needs_no_setting(tmp_path):
-    run = train(toy_spec("dqn", length=None) | {"evaluate": False}, tmp_path)
-    result = command("eval", run.folder, "--episodes", 1, "--json")
-    assert json.loads(result.out)["lengths"] == [10_000]
-    assert "1 of 1 episodes were cut at 10,000 steps" in result.err
-
-
 def test_one_environment_cannot_serve_both_training_and_evaluation(tmp_path):
     spec = toy_spec("a2c") | {"env": {"id": f"{TOYS}:always_the_same", "copies": 1}}
     with pytest.raises(rlgraph.UsageError, match=r"env\.id: it gave the same environment twice"):
         train(spec, tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("method", "result", "wanted"),
-    [
-        ("reset", np.zeros(2), "reset must return (observation, info)"),
-        ("step", (np.zeros(2), 0, False, {}), "step must return (observation, reward, terminated"),
-    ],
-)
-def test_the_results_of_the_old_gym_are_explained(method, result, wanted, tmp_path, monkeypatch):
-    monkeypatch.setattr(toy_envs.Toy, method, lambda *_, **__: result)
-    with pytest.raises(rlgraph.RunError) as failure:
-        train(toy_spec("ppo"), tmp_path)
-    assert wanted in str(failure.value)

@@ -1,13 +1,21 @@
 """A driver steps an environment's copies between an agent's two programs."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
+
+import gymnasium
 
 from rlgraph.compiler.ports import Ports
 from rlgraph.engine.machine import Machine
-from rlgraph.envs.factory import Environment
+from rlgraph.envs.factory import EnvError, Environment
 from rlgraph.training.drivers.base import Driver
 from rlgraph.training.drivers.compiled import CompiledDriver
-from rlgraph.training.drivers.python import ParallelDriver, PythonDriver
+from rlgraph.training.drivers.python import PythonDriver
+
+ONE_INSTANCE = (
+    "If only one can exist at a time, as with a real machine, set env.copies: 1 and "
+    "evaluate: false, and release what it holds in close()."
+)
 
 
 def open_driver(
@@ -15,14 +23,40 @@ def open_driver(
     machine: Machine,
     ports: Ports,
     info_keys: Sequence[str] = (),
+    equivalents: bool = True,
+    env: gymnasium.Env | None = None,
     twins: bool = True,
 ) -> Driver:
-    """The fastest driver that behaves as the spec says."""
-    env = environment.make()
-    masks_in_info = ports.task.width > ports.task.observations.size
-    if not masks_in_info and (compiled := environment.compiled(env, twins)):
-        return CompiledDriver(machine, ports, info_keys, env, compiled)
-    parallel = environment.settings["parallel"] and ports.obs.shape[0] > 1
-    return (ParallelDriver if parallel else PythonDriver)(
-        machine, ports, info_keys, env, environment
-    )
+    """The fastest driver that behaves as the spec says.
+
+    With `equivalents`, a compiled equivalent may replace one of Gymnasium's environments.
+    Given `env`, it steps that instance in Python, and leaves closing it to the caller.
+    """
+    if env is not None:
+        return PythonDriver(machine, ports, info_keys, [env], ExitStack())
+    try:
+        return _open(environment, machine, ports, info_keys, equivalents and twins)
+    except EnvError as error:  # Checking the spec has made it once, so the spec is not at fault.
+        problem = f"a second instance cannot be made: {error}\n{ONE_INSTANCE}"
+        raise environment.refusal(EnvError(problem)) from error
+
+
+def _open(
+    environment: Environment,
+    machine: Machine,
+    ports: Ports,
+    info_keys: Sequence[str],
+    equivalents: bool,
+) -> Driver:
+    copies = ports.obs.shape[0]
+    if environment.settings["parallel"] and copies > 1:
+        from rlgraph.training.drivers.parallel import ParallelDriver
+
+        return ParallelDriver(machine, ports, info_keys, environment)
+    with ExitStack() as opened:
+        envs = [opened.enter_context(environment.make())]
+        has_outside_mask = ports.task.width > ports.task.observations.size
+        if not has_outside_mask and (compiled := environment.compiled(envs[0], equivalents)):
+            return CompiledDriver(machine, ports, info_keys, envs[0], compiled)
+        envs += [opened.enter_context(environment.make(copy)) for copy in range(1, copies)]
+        return PythonDriver(machine, ports, info_keys, envs, opened.pop_all())

@@ -1,3 +1,4 @@
+import time
 from collections.abc import Sequence
 
 import gymnasium
@@ -5,6 +6,7 @@ import numpy as np
 
 from rlgraph.compiler.ports import PAUSED, Ports
 from rlgraph.engine.machine import Machine
+from rlgraph.envs.exchange import Exchange
 from rlgraph.errors import DIVERGED, RunError, UsageError
 
 SUCCESS = "is_success"  # the key of `info` that says whether an episode reached its goal
@@ -27,16 +29,21 @@ class Driver:
 
     def __init__(self, machine: Machine, ports: Ports, info_keys: Sequence[str]) -> None:
         self.machine, self.ports, self.info_keys = machine, ports, info_keys
-        self.obs, self.next_obs = machine[ports.obs], machine[ports.next_obs]
-        self.action, self.reward = machine[ports.action], machine[ports.reward]
-        self.alive, self.first = machine[ports.alive], machine[ports.first]
-        self.info, self.success = machine[ports.info], machine[ports.success]
+        self.exchange = Exchange(*(machine[getattr(ports, name)] for name in Exchange._fields))
+        self.obs, self.action, self.success = (
+            self.exchange.obs,
+            self.exchange.action,
+            self.exchange.success,
+        )
         self.state: dict[str, np.ndarray] = {}  # all of the environment's, if that can be saved
         self.envs: list[gymnasium.Env] = []  # the copies that Python steps in this process
 
     def reset(self, seeds: Sequence[int]) -> None:
         """Begin an episode in each copy."""
         raise NotImplementedError
+
+    def play_single_episodes(self) -> None:
+        """Leave a copy as its episode ends. A needless reset may be slow, or skip a level."""
 
     def advance(self, seconds: float) -> bool:
         """Take whole steps for about this long, or until the agent pauses; say if it did."""
@@ -46,6 +53,17 @@ class Driver:
         return halt != 0
 
     def _play(self, seconds: float) -> int:
+        """The loop in Python. `rlgraph.envs.loop` has the compiled one."""
+        interpret, entries, step = self.machine.interpret, self.machine.entries, self._step
+        act, learn, deadline = entries["act"], entries["learn"], time.perf_counter() + seconds
+        while not (halt := interpret(*act)):
+            step()
+            if (halt := interpret(*learn)) or time.perf_counter() >= deadline:
+                break
+        return halt
+
+    def _step(self) -> None:
+        """Take one step in every copy."""
         raise NotImplementedError
 
     def close(self) -> None:

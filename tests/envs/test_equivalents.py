@@ -3,23 +3,23 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rlgraph.envs import TWINS, twin
+from rlgraph.envs import EQUIVALENTS, compiled_equivalent
 
-each_twin = pytest.mark.parametrize("env_id", TWINS)
+each_equivalent = pytest.mark.parametrize("env_id", EQUIVALENTS)
 
 
-@each_twin
-def test_a_twin_has_the_same_spaces_and_no_time_limit(env_id):
-    ours, theirs = twin(env_id), gymnasium.make(env_id)
+@each_equivalent
+def test_an_equivalent_has_the_same_spaces_and_no_time_limit(env_id):
+    ours, theirs = compiled_equivalent(env_id), gymnasium.make(env_id)
     assert ours.observation_space == theirs.observation_space
     assert ours.action_space == theirs.action_space
     assert ours.time_limit is None
 
 
-@each_twin
-def test_a_twin_follows_gymnasium_step_for_step(env_id):
+@each_equivalent
+def test_an_equivalent_follows_gymnasium_step_for_step(env_id):
     """Chaos would part them in time, so every step starts from the same state."""
-    ours, theirs = twin(env_id), gymnasium.make(env_id).unwrapped
+    ours, theirs = compiled_equivalent(env_id), gymnasium.make(env_id).unwrapped
     ours.action_space.seed(0)
     rng = np.random.default_rng(0)
     ends = 0
@@ -45,18 +45,18 @@ def test_a_twin_follows_gymnasium_step_for_step(env_id):
     assert ends > 0 or env_id == "Pendulum-v1"
 
 
-@each_twin
-def test_a_twin_starts_from_the_same_distribution(env_id):
+@each_equivalent
+def test_an_equivalent_starts_from_the_same_distribution(env_id):
     def starts(env):
         env.reset(seed=0)
         return np.array([env.reset()[0] for _ in range(3000)])
 
-    ours, theirs = starts(twin(env_id)), starts(gymnasium.make(env_id).unwrapped)
+    ours, theirs = starts(compiled_equivalent(env_id)), starts(gymnasium.make(env_id).unwrapped)
     assert stats.ks_2samp(ours, theirs).pvalue.min() > 0.001
 
 
-def test_other_environments_have_no_twin():
-    assert twin("LunarLander-v3") is None
+def test_other_environments_have_no_equivalent():
+    assert compiled_equivalent("LunarLander-v3") is None
 
 
 def test_wind_turns_only_the_pole_and_only_every_period():
