@@ -20,12 +20,12 @@ from scipy import stats
 import rlgraph
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.spec.document import parse
-from rlgraph.sweeps.cluster import DaskPool
-from rlgraph.sweeps.crew import Outcome
+from rlgraph.sweeps.cluster import DaskExecutor
 from rlgraph.sweeps.ranking import Standing, ranked
 from rlgraph.sweeps.run import sweep
 from rlgraph.sweeps.search import ROUND, Search
 from rlgraph.sweeps.settings import Base, Setting, combinations, label_of, parse_axes
+from rlgraph.sweeps.trial import Outcome
 
 ENV = """
 import os, time
@@ -73,7 +73,7 @@ def spec(tmp_path_factory):
     home = tmp_path_factory.mktemp("my project")
     (home / "paid.py").write_text(ENV)
     (home / "prices.py").write_text("SKILL = 0.01\n")
-    (home / "spec.yaml").write_text(SPEC.replace("GATE", json.dumps(str(home / "relu_grad"))))
+    (home / "spec.yaml").write_text(SPEC.replace("GATE", json.dumps(str(home / "gate"))))
     return home / "spec.yaml"
 
 
@@ -108,7 +108,7 @@ def started(*words, **options):
 @contextmanager
 def held_midway(spec, out, *words):
     """The command of `reference`, and the process of a trial that crawls until the gate is gone."""
-    (gate := spec.with_name("relu_grad")).touch()
+    (gate := spec.with_name("gate")).touch()
     command = ["rlgraph", "sweep", spec, "--grid", PAYS, "--seeds", 2, "--out", out, *words]
     try:
         with started(*command, stdout=subprocess.PIPE) as process:
@@ -120,8 +120,10 @@ def held_midway(spec, out, *words):
 
 
 def assert_same_numbers(folder, reference):
-    for name in ("results.csv", "trials.csv", "best.yaml"):
+    for name in ("results.csv", "trials.csv"):
         assert (folder / name).read_text() == (reference.folder / name).read_text()
+    winners = [compile_spec(x / "best.yaml").spec for x in (folder, reference.folder)]
+    assert winners[0] == winners[1]
 
 
 def test_results(reference, tmp_path):
@@ -247,18 +249,18 @@ def test_files_travel_to_dask_and_back(spec, reference, cluster, tmp_path, monke
         away.rename(home)
         return future
 
-    def connect(pool, address, connect=DaskPool.__init__):
+    def connect(pool, address, connect=DaskExecutor.__init__):
         connect(pool, address)
         pool._client.submit = partial(hide_home, submit=pool._client.submit)
 
-    monkeypatch.setattr(DaskPool, "__init__", connect)
+    monkeypatch.setattr(DaskExecutor, "__init__", connect)
     results = sweep(home / "spec.yaml", seeds=1, scheduler=cluster[0], out=tmp_path / "out")
     run = rlgraph.train(home / "spec.yaml", tmp_path / "local")
     assert results.standings[0].iqm == rlgraph.evaluate(run, 3).mean
     (returned,) = results.folder.glob("000*")
     assert rlgraph.evaluate(returned, 3).mean == results.standings[0].iqm
-    for name in ("spec.yaml", "diagram.mmd"):
-        assert (returned / name).read_text() == (run.folder / name).read_text()
+    assert compile_spec(returned / "spec.yaml").spec == run.spec
+    assert (returned / "diagram.mmd").read_text() == (run.folder / "diagram.mmd").read_text()
     rlgraph.train(returned / "spec.yaml", returned, {"train.steps": 450}, resume=True)
 
 

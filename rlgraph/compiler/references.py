@@ -11,8 +11,7 @@ from typing import Any
 
 from rlgraph.compiler.relocation import Relocation, pure_path
 from rlgraph.spec.document import MAX_BYTES, dump
-from rlgraph.user_code import file_of
-from rlgraph.user_code.references import location_of
+from rlgraph.user_code import file_of, location_of
 
 Spec = dict[str, Any]
 Slot = tuple[Any, Any]  # a dict or a list, and a key of it

@@ -3,17 +3,14 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypedDict
 
 from rlgraph import user_code
 from rlgraph.compiler.references import code_locations, with_locations
 from rlgraph.compiler.relocation import Relocation, pure_path
-from rlgraph.user_code.importer import _entry_files
-
-
-def folder_of(location: str) -> Path | None:
-    return _entry_files(location)[0]
 
 
 class Code(TypedDict):
@@ -35,11 +32,11 @@ def digest(file: Path) -> str:
         return "missing"
 
 
-def sources_of(spec: Mapping[str, Any]) -> Sources:
+def sources_of(*specs: Mapping[str, Any]) -> Sources:
     """As they are now. Installed packages are left out, and nothing is imported."""
     found = {}
-    for location in code_locations(spec):
-        if (files := user_code.sources(location)) and (folder := folder_of(location)):
+    for location in dict.fromkeys(x for spec in specs for x in code_locations(spec)):
+        if (files := user_code.sources(location)) and (folder := user_code.folder_of(location)):
             names = {
                 file: file.relative_to(folder).as_posix()
                 for file in user_code.loaded_sources(location)
@@ -60,15 +57,18 @@ def files_of(sources: Sources) -> list[Path]:
 
 def edited(before: Sources, now: Sources) -> list[Path]:
     """The files whose text is not what it was, wherever their folders now lie."""
-    known = {entry for code in before.values() for entry in code["digests"].items()}
-    return sorted(
-        {
-            Path(code["folder"], name)
-            for code in now.values()
-            for name, digest in code["digests"].items()
-            if (name, digest) not in known
-        }
-    )
+    files = set()
+    for location, code in now.items():
+        match = max(before, key=partial(_shared_ending, location), default=None)
+        known = before[match]["digests"].items() if match else ()
+        files |= {Path(code["folder"], x[0]) for x in code["digests"].items() if x not in known}
+    return sorted(files)
+
+
+def _shared_ending(one: str, other: str) -> int:
+    """How many names two paths have in common, from their ends."""
+    pairs = zip(pure_path(one).parts[::-1], pure_path(other).parts[::-1], strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def relocated(
@@ -85,8 +85,8 @@ def relocated(
         elif code:
             top = next(iter(code["digests"])).partition("/")[0]
             folder = relocation.find(str(pure_path(code["folder"]) / top)).parent
-            location = location.replace("\\", "/").rpartition("/")[2]
-            if os.path.exists(folder / top) and folder_of(location) != folder:
+            location = pure_path(location).name
+            if os.path.exists(folder / top) and user_code.folder_of(location) != folder:
                 location = str(folder / location)
         if code:
             moved[location] = {**code, "folder": str(folder)}

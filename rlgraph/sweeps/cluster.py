@@ -15,50 +15,62 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.errors import RunError, UsageError, import_extra
-from rlgraph.sweeps.crew import Crew, Outcome, Trial
-from rlgraph.sweeps.parcel import Files, Parcel, read_run, relocate, write_files
+from rlgraph.sweeps.bundle import Files, TrialBundle, write_files
+from rlgraph.sweeps.pool import WorkerPool
+from rlgraph.sweeps.trial import Outcome, Trial
 from rlgraph.sweeps.worker import GRACE
 
 log = logging.getLogger("rlgraph")
 
+NO_CERTIFICATES = (
+    "Dask has no certificates to connect with; name their files in the environment variables "
+    "DASK_DISTRIBUTED__COMM__TLS__CA_FILE, DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT and "
+    "DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY, or in Dask's own configuration"
+)
 # On a Dask worker. A sweep has processes of its own, as they keep the modules that they import.
-_crews: dict[str, Crew] = {}
+_pools: dict[str, WorkerPool] = {}
 
 
-def _run(parcel: Parcel, sweep: str) -> tuple[Outcome | None, Files]:
+def _run(bundle: TrialBundle, sweep: str) -> tuple[Outcome | None, Files]:
     from distributed import get_worker
 
-    crew, scratch = _crews.setdefault(sweep, Crew()), Path(get_worker().local_directory).resolve()
-    if crew.dismissed:
+    pool = _pools.setdefault(sweep, WorkerPool())
+    scratch = Path(get_worker().local_directory).resolve()
+    if pool.closed:
         return None, {}
     with tempfile.TemporaryDirectory(dir=scratch) as place:
-        trial, imports = parcel.unpack(Path(place), scratch / sweep)
-        outcome = crew.run(trial, imports)
-        relocate(trial.folder, parcel.spec)
-        return outcome, read_run(trial.folder)
+        trial = bundle.unpack(Path(place), scratch / sweep)
+        return pool.run(trial), bundle.collect(trial)
 
 
-async def _dismiss(sweep: str, dask_worker: Any) -> None:
-    await asyncio.to_thread(_crews.setdefault(sweep, Crew()).dismiss)
+async def _close(sweep: str, dask_worker: Any) -> None:
+    await asyncio.to_thread(_pools.setdefault(sweep, WorkerPool()).close)
     shutil.rmtree(Path(dask_worker.local_directory, sweep), ignore_errors=True)
 
 
-class DaskPool:
+class DaskExecutor:
     def __init__(self, address: str) -> None:
         self.description = f"on {address}"
         self._dask: Any = import_extra("distributed", "dask")
         self._sweep = uuid.uuid4().hex
         self._pending: dict[Any, Trial] = {}
         try:
+            self._require_certificates(address)
             self._client = self._dask.Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"--scheduler {address}: cannot connect: {error}") from None
         if not self._client.nthreads():
             log.warning(f"The cluster at {address} has no workers yet; waiting for one.")
 
+    def _require_certificates(self, address: str) -> None:
+        if address.startswith(("tls://", "wss://")):
+            security = self._dask.Security()
+            if not security.get_connection_args("client")["ssl_context"]:
+                raise UsageError(f"--scheduler {address}: {NO_CERTIFICATES}")
+
     def run(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
         for trial in trials:
-            future = self._client.submit(_run, Parcel.pack(trial), self._sweep, pure=False)
+            future = self._client.submit(_run, TrialBundle.pack(trial), self._sweep, pure=False)
             self._pending[future] = trial
         for future in self._dask.as_completed(list(self._pending), loop=self._client.loop):
             trial = self._pending[future]
@@ -83,7 +95,7 @@ class DaskPool:
     def close(self) -> None:
         """Stop the trials that are under way, and fetch their checkpoints."""
         with self._client, suppress(Exception):  # The cluster may be gone.
-            self._client.run(_dismiss, self._sweep, on_error="ignore")
+            self._client.run(_close, self._sweep, on_error="ignore")
             deadline = time.monotonic() + GRACE * bool(self._client.nthreads())
             for future in self._pending:
                 with suppress(Exception):

@@ -2,72 +2,69 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from rlgraph.compiler.sources import Sources
 from rlgraph.errors import UsageError
 from rlgraph.sweeps import report
-from rlgraph.sweeps.crew import Outcome
-from rlgraph.training.checkpoint import LAST
+from rlgraph.sweeps.trial import Outcome
 from rlgraph.training.files import write_text
-from rlgraph.training.folder import claim
 
 RECORD, OUTCOME = "sweep.json", "trial.json"
+TRIAL_FOLDERS = "[0-9][0-9][0-9]*_seed[0-9]*"
+T = TypeVar("T")
 
 
-def fingerprint(plan: Any) -> str:
-    return hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()
+def fingerprint(data: Any) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
 
 
-class SweepFolder:
-    def __init__(self, path: Path, plan: str, command: str) -> None:
-        self.path = path
-        self.record: dict[str, Any] = {"command": command, "plan": plan, "proposals": []}
+@dataclass
+class Record:
+    command: str
+    plan: str  # the fingerprint of its settings
+    proposals: list[dict[str, float]] = field(default_factory=list)
+    # The first release wrote neither of these.
+    sources: Sources | None = None
+    former_defaults: bool = True
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        if (self.path / LAST).exists():
-            raise UsageError(f"{self.path} holds a run; choose another --out")
-        with claim(self.path, resume=False, overwrite=True):
-            if (self.path / RECORD).exists():
-                self._continue(_read(self.path / RECORD, self.record.keys()))
-            else:
-                self._begin()
-            yield
 
-    def _begin(self) -> None:
-        for pattern in (*report.FILES, "[0-9][0-9][0-9]*_seed[0-9]*"):
-            for found in self.path.glob(pattern):
-                raise UsageError(f"a sweep would replace {found}; choose another --out")
-        self.save()
+def read_record(folder: Path) -> Record | None:
+    return _read(folder / RECORD, Record, required="plan")
 
-    def _continue(self, stored: dict[str, Any]) -> None:
-        if stored["plan"] != self.record["plan"]:
-            raise UsageError(
-                f"{self.path} holds a different sweep ({stored['command']}, with the spec as it "
-                "was then); only --seeds and --trials may change, so choose another --out"
-            )
-        self.record = stored
 
-    def save(self) -> None:
-        write_text(self.path / RECORD, json.dumps(self.record, indent=2) + "\n")
+def write_record(folder: Path, record: Record) -> None:
+    _write(folder / RECORD, record)
+
+
+def require_no_results(folder: Path) -> None:
+    for pattern in (*report.FILES, TRIAL_FOLDERS):
+        for found in folder.glob(pattern):
+            raise UsageError(f"a sweep would replace {found}; choose another --out")
 
 
 def read_outcome(run: Path) -> Outcome | None:
-    path = run / OUTCOME
-    return Outcome(**_read(path, vars(Outcome()).keys())) if path.exists() else None
+    return _read(run / OUTCOME, Outcome, required="score")
 
 
 def write_outcome(run: Path, outcome: Outcome) -> None:
     run.mkdir(exist_ok=True)
-    write_text(run / OUTCOME, json.dumps(vars(outcome), indent=2) + "\n")
+    _write(run / OUTCOME, outcome)
 
 
-def _read(path: Path, keys: Any) -> dict[str, Any]:
+def _write(path: Path, fields: Any) -> None:
+    write_text(path, json.dumps(vars(fields), indent=2) + "\n")
+
+
+def _read(path: Path, kind: type[T], required: str) -> T | None:
+    if not path.exists():
+        return None
     try:
-        stored = json.loads(path.read_bytes())
-        return {key: stored[key] for key in keys}
-    except (OSError, ValueError, LookupError, TypeError) as error:
+        fields = json.loads(path.read_bytes())
+        if required not in fields:
+            raise ValueError(f"it has no {required}")
+        return kind(**fields)
+    except (OSError, ValueError, TypeError) as error:
         raise UsageError(f"cannot read {path}: it is damaged or not a sweep's ({error})") from None

@@ -4,14 +4,14 @@ The statistic and its percentile bootstrap follow Agarwal et al., "Deep Reinforc
 the Edge of the Statistical Precipice" (2021).
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from rlgraph.sweeps.crew import Outcome
 from rlgraph.sweeps.settings import Setting
+from rlgraph.sweeps.trial import Outcome
 
 RESAMPLES, CONFIDENCE = 10_000, 95
 
@@ -47,6 +47,17 @@ class Standing:
         tails = 50 - CONFIDENCE / 2, 50 + CONFIDENCE / 2
         low, high = np.percentile(interquartile_mean(samples), tails).tolist()
         return low, high
+
+
+def by_step(standings: Sequence[Standing]) -> list[Standing] | None:
+    """The standings by reward per step, if no episode of any trial ended."""
+    scored = [x for s in standings for x in s.outcomes.values() if x.score is not None]
+    if not scored or any(x.reward_per_step is None for x in scored):
+        return None
+    return [
+        Standing(s.setting, {k: replace(x, score=x.reward_per_step) for k, x in s.outcomes.items()})
+        for s in standings
+    ]
 
 
 def ranked(standings: Iterable[Standing]) -> list[Standing]:

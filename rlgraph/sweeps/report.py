@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rlgraph.spec.document import dump
+from rlgraph.compiler.references import portable_text
 from rlgraph.sweeps.ranking import CONFIDENCE, Standing
 from rlgraph.training.files import write_atomically, write_text
 
@@ -30,7 +30,7 @@ def write_report(folder: Path, standings: Sequence[Standing], metric: str) -> No
     write_text(folder / RESULTS, _csv(results))
     write_text(folder / TRIALS, _csv(trials))
     if standings[0].iqm is not None:
-        write_text(folder / WINNER, dump(standings[0].setting.spec))
+        write_text(folder / WINNER, portable_text(standings[0].setting.spec, folder))
         write_atomically(folder / PLOT, lambda path: _plot(standings, metric, path))
 
 

@@ -1,29 +1,35 @@
 """From a spec and what to vary to a finished sweep folder."""
 
+import glob
 import logging
 import math
-import os
-from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rlgraph.errors import UsageError, import_extra
-from rlgraph.sweeps.crew import LocalPool, Outcome, Trial
-from rlgraph.sweeps.folder import OUTCOME, SweepFolder, fingerprint, read_outcome, write_outcome
-from rlgraph.sweeps.ranking import Standing, ranked
-from rlgraph.sweeps.report import write_report
-from rlgraph.sweeps.search import ROUND, Point, Search
-from rlgraph.sweeps.settings import (
-    MAX_TRIALS,
-    Base,
-    Setting,
-    combinations,
-    parse_axes,
-    require_distinct,
+from rlgraph import resources
+from rlgraph.compiler.sources import edited, sources_of
+from rlgraph.errors import RunError, UsageError, import_extra
+from rlgraph.sweeps.folder import (
+    OUTCOME,
+    Record,
+    read_outcome,
+    read_record,
+    require_no_results,
+    write_outcome,
+    write_record,
 )
-from rlgraph.training.folder import clear
+from rlgraph.sweeps.plan import Plan
+from rlgraph.sweeps.pool import LocalExecutor
+from rlgraph.sweeps.ranking import Standing, by_step, ranked
+from rlgraph.sweeps.report import write_report
+from rlgraph.sweeps.search import ROUND, Search
+from rlgraph.sweeps.settings import MAX_TRIALS, Base, Setting, parse_axes
+from rlgraph.sweeps.trial import Outcome, Trial
+from rlgraph.training.checkpoint import LAST, Checkpoint
+from rlgraph.training.folder import claim, clear
 
 log = logging.getLogger("rlgraph")
 
@@ -56,55 +62,80 @@ def sweep(
         raise UsageError("--jobs is for this machine; a cluster runs one trial in each thread")
     if trials and not searches:
         raise UsageError("--trials is the budget of a --search; a grid runs every setting")
-    base, here = Base(Path(spec), overrides or {}), scheduler is None
+    base = Base(Path(spec), overrides or {})
     search = Search(*parse_axes(grids, searches, base.overrides))
     size, trials = math.prod(map(len, search.grid.values())), trials or DEFAULT_TRIALS
     if (count := max(size, trials if searches else 0) * seeds) > MAX_TRIALS:
         raise UsageError(f"that is {count:,} trials, past the limit of {MAX_TRIALS:,}")
     if searches:
         import_extra("optuna", "optuna")
-    candidates = search.samples() if searches else combinations(search.grid)
-    settings = base.check(candidates, here)
-    if not searches:
-        require_distinct(settings)
-    metric = base.compile(candidates[0]).evaluation["metric"]
-
-    scales = [x.log for x in search.ranges.values()]
-    plan = fingerprint([checkpoint, scales, [(list(x.labels.items()), x.spec) for x in settings]])
-    words = [str(spec), *(f"--grid {x}" for x in grids), *(f"--search {x}" for x in searches)]
-    path = Path(out or Path("runs", f"{Path(spec).stem}-sweep-{plan[:8]}"))
-    folder = SweepFolder(path, plan, " ".join(words))
-    with folder.held(), closing(_pool(scheduler, jobs, settings)) as pool:
-        runner = _Runner(pool, path, seeds, checkpoint, retry, metric)
-        log.info(f"Sweeping in {path}, {pool.description}")
+    options = [*(f"--grid {x}" for x in grids), *(f"--search {x}" for x in searches)]
+    plan = Plan(base, search, options, checkpoint, here=scheduler is None)
+    path, plan = _folder_and_plan(out, plan)
+    settings = plan.settings  # Any fault is found before the folder is made.
+    metric = plan.base.compile(plan.candidates[0]).evaluation["metric"] or "return"
+    with _holding(path, plan) as record, closing(_executor(scheduler, jobs, settings)) as executor:
+        runner = _Runner(executor, plan, path, seeds, retry, metric)
+        log.info(f"Sweeping in {path}, {executor.description}")
+        if record.former_defaults:
+            log.info("An earlier rlgraph began this sweep, so it keeps that release's defaults.")
         try:
-            if searches:
-                standings = ranked(_search(search, base, trials, folder, runner))
-            else:
-                standings = ranked(runner.run(settings))
+            standings = _search(trials, record, runner) if searches else runner.run(settings)
         except KeyboardInterrupt:
             log.warning("Stopping. The same command continues this sweep.")
             raise
+        if endless := by_step(standings):
+            standings, metric = endless, "reward_per_step"
+        standings = ranked(standings)
         write_report(path, standings, metric)
     return Results(path, metric, standings)
 
 
-def _pool(scheduler: str | None, jobs: int | None, settings: Sequence[Setting]) -> Any:
-    if scheduler is not None:
-        from rlgraph.sweeps.cluster import DaskPool
+def _folder_and_plan(out: Path | None, plan: Plan) -> tuple[Path, Plan]:
+    """A sweep that the first release began goes on in its folder, with that release's defaults."""
+    former = replace(plan, base=replace(plan.base, former_defaults=True))
+    if out is not None:
+        record = read_record(Path(out))
+        return Path(out), former if record and record.former_defaults else plan
+    for folder in sorted(Path("runs").glob(f"{glob.escape(plan.base.path.stem)}-sweep-*")):
+        with suppress(UsageError):  # Another sweep's damage is no reason to refuse this one.
+            record = read_record(folder)
+            if record and record.former_defaults and not former.conflict(folder, record):
+                return folder, former
+    return plan.default_folder(), plan
 
-        return DaskPool(scheduler)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = max(setting.spec["train"]["threads"] for setting in settings)
-    return LocalPool(jobs or max((cores or 1) // threads, 1))
+
+@contextmanager
+def _holding(folder: Path, plan: Plan) -> Iterator[Record]:
+    if (folder / LAST).exists():
+        raise UsageError(f"{folder} holds a run; choose another --out")
+    with claim(folder, resume=False, overwrite=True):
+        if (earlier := read_record(folder)) is None:
+            require_no_results(folder)
+        elif conflict := plan.conflict(folder, earlier):
+            raise UsageError(conflict)
+        record = plan.record(earlier.proposals if earlier else [])
+        write_record(folder, record)
+        yield record
+
+
+def _executor(scheduler: str | None, jobs: int | None, settings: Sequence[Setting]) -> Any:
+    if scheduler is not None:
+        from rlgraph.sweeps.cluster import DaskExecutor
+
+        return DaskExecutor(scheduler)
+    cores, threads = resources.cores(), max(x.spec["train"]["threads"] for x in settings)
+    if jobs and jobs > cores:
+        log.warning(f"--jobs {jobs}: running {cores} at a time, one for each available core.")
+    return LocalExecutor(min(jobs or max(cores // threads, 1), cores))
 
 
 @dataclass
 class _Runner:
-    pool: Any
+    executor: Any
+    plan: Plan
     folder: Path
     seeds: int
-    checkpoint: str
     retry: bool
     metric: str
 
@@ -118,11 +149,13 @@ class _Runner:
                 if outcome := self._earlier(run):
                     outcomes[run] = outcome
                 else:
-                    due.append(Trial(setting.seeded(seed), run, self.checkpoint))
+                    episodes = self.plan.episodes(setting.spec)
+                    due.append(Trial(setting.seeded(seed), run, self.plan.checkpoint, episodes))
         total = len(outcomes) + len(due)
         if outcomes and due:
             log.info(f"{len(outcomes)} of {total} trials are done already.")
-        for trial, outcome in self.pool.run(due):
+        for trial, outcome in self.executor.run(due):
+            self._require_unedited(trial)
             write_outcome(trial.folder, outcome)
             outcomes[trial.folder] = outcome
             log.info(f"[{len(outcomes)}/{total}] {trial.folder.name}: {self._describe(outcome)}")
@@ -132,12 +165,28 @@ class _Runner:
         ]
 
     def _earlier(self, run: Path) -> Outcome | None:
+        """A trial's outcome. If it has to start afresh, this clears its folder."""
         outcome = read_outcome(run)
-        if outcome and outcome.error and self.retry:
+        if (outcome.error and self.retry) if outcome else self._edits_in(run):
             clear(run)
-            (run / OUTCOME).unlink()
+            (run / OUTCOME).unlink(missing_ok=True)
             return None
         return outcome
+
+    def _edits_in(self, run: Path) -> list[Path]:
+        """The files that a trial read in another state than the sweep began with."""
+        with suppress(UsageError):  # It has no checkpoint, or the trial will report the damage.
+            return edited(self.plan.sources, Checkpoint.open(run / LAST).sources or {})
+        return []
+
+    def _require_unedited(self, trial: Trial) -> None:
+        changed = edited(self.plan.sources, sources_of(trial.spec)) or self._edits_in(trial.folder)
+        if changed:
+            raise RunError(
+                f"{', '.join(map(str, changed))} changed during the sweep, so later trials cannot "
+                "be ranked with earlier ones. Undo the edit and the same command continues, or "
+                "keep it and start a sweep in another folder."
+            )
 
     def _describe(self, outcome: Outcome) -> str:
         if outcome.score is None:
@@ -145,16 +194,14 @@ class _Runner:
         return f"{self.metric} {outcome.score:.5g}" + f" ({outcome.note})" * bool(outcome.note)
 
 
-def _search(
-    search: Search, base: Base, trials: int, folder: SweepFolder, runner: _Runner
-) -> list[Standing]:
-    points: list[Point] = folder.record["proposals"]
+def _search(trials: int, record: Record, runner: _Runner) -> list[Standing]:
+    search, base, points = runner.plan.search, runner.plan.base, record.proposals
     scores: list[float] = []
     standings: dict[str, Standing] = {}  # by point, as one may be proposed again
     for start in range(0, trials, ROUND):
         if len(points) == start:
             points += search.propose(list(zip(points, scores, strict=True)))
-            folder.save()
+            write_record(runner.folder, record)
         batch, settings = points[start : min(start + ROUND, trials)], {}
         for number, point in enumerate(batch, start):
             if str(point) not in standings and str(point) not in settings:

@@ -5,6 +5,7 @@ neither on the number of workers nor on which trial ends first.
 """
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from rlgraph.spec.document import Item
 from rlgraph.sweeps.settings import Range, Values, combinations
 
 ROUND = 5
+ATTEMPTS = 20  # at a point that is new; a small space may have none left
 Point = dict[str, float]  # by axis: a number in its range, or an index into its grid
 
 
@@ -43,12 +45,23 @@ class Search:
         for axis, x in self.ranges.items():
             kind = kinds.IntDistribution if x.whole else kinds.FloatDistribution
             space[axis] = kind(x.low, x.high, log=x.log)
-        sampler = optuna.samplers.TPESampler(n_startup_trials=ROUND, seed=len(history))
+        # With `constant_liar` it avoids the points still untried. Optuna 4 calls that experimental.
+        with warnings.catch_warnings(action="ignore"):
+            sampler = optuna.samplers.TPESampler(
+                n_startup_trials=ROUND, seed=len(history), constant_liar=True
+            )
         study = optuna.create_study(direction="maximize", sampler=sampler)
         for point, score in history:
             study.add_trial(optuna.create_trial(params=point, distributions=space, value=score))
-        points = [study.ask(space).params for _ in range(ROUND)]
-        return [x | {k: _rounded(x[k], span) for k, span in self.ranges.items()} for x in points]
+        points = [point for point, _ in history]
+        for _ in range(ROUND):
+            for _ in range(ATTEMPTS):
+                point = study.ask(space).params
+                point |= {k: _rounded(point[k], span) for k, span in self.ranges.items()}
+                if point not in points:
+                    break
+            points.append(point)
+        return points[len(history) :]
 
 
 def _between(span: Range, share: float) -> float:

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.compiler.agent import Learner
+from rlgraph.compiler.experiment import Experiment, Spec, compile_spec
 from rlgraph.compiler.player import Player
-from rlgraph.compiler.experiment import Experiment
-from rlgraph.compiler.experiment import Spec
-from rlgraph.compiler.experiment import compile_spec
 from rlgraph.errors import UsageError
 from rlgraph.spec.document import Item, dump, parse
+from rlgraph.training.resume import compile_with_former_defaults
 
 MAX_TRIALS = 100_000
 Values = dict[str, Item]  # by axis; the name of an axis is its keys, joined by +
@@ -122,10 +121,12 @@ class Base:
 
     path: Path
     overrides: Mapping[str, Any]
+    former_defaults: bool = False  # to continue a sweep that began with them
 
     def compile(self, values: Values) -> Experiment:
         varied = {key: item for axis, item in values.items() for key in axis.split("+")}
-        return compile_spec(self.path, {**self.overrides, **varied})
+        compile = compile_with_former_defaults if self.former_defaults else compile_spec
+        return compile(self.path, {**self.overrides, **varied})
 
     def check(self, candidates: Sequence[Values], here: bool) -> list[Setting]:
         """Refuse all that `train` would refuse before its first step, and list every fault.
@@ -146,7 +147,7 @@ class Base:
                 faults.setdefault(str(error), f"{where}{error}")
                 continue
             settings.append(Setting.of(number, values, experiment))
-            metrics.add(experiment.evaluation["metric"])
+            metrics.add(experiment.evaluation["metric"] or "return")
         if faults:
             raise UsageError("\n".join(faults.values()))
         if len(metrics) > 1:
@@ -166,8 +167,8 @@ def _check_origin(experiment: Experiment) -> None:
 def require_distinct(settings: Iterable[Setting]) -> None:
     seen: dict[str, Setting] = {}
     for setting in settings:
-        if (twin := seen.setdefault(json.dumps(setting.spec), setting)) is not setting:
-            both = f"{describe(twin.labels)} and {describe(setting.labels)}"
+        if (first := seen.setdefault(json.dumps(setting.spec), setting)) is not setting:
+            both = f"{describe(first.labels)} and {describe(setting.labels)}"
             raise UsageError(f"{both} give the same spec; keep one")
 
 

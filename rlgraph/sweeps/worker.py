@@ -9,35 +9,44 @@ import logging
 import os
 import queue
 import signal
-import sys
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+from rlgraph.errors import RunError, UsageError
+from rlgraph.streams import prepare_streams
+from rlgraph.sweeps.trial import Outcome
+
 GRACE = 10  # seconds for the checkpoint; an environment may hang
 PATIENCE = 600  # seconds without a request; on a cluster, the sweep may have been killed
 
 
 def run_trial(
-    spec: dict[str, Any], folder: str, checkpoint: str, afresh: bool, imports: list[str]
-) -> dict[str, Any]:
-    import rlgraph
-    from rlgraph.training.checkpoint import LAST
+    spec: dict[str, Any], folder: str, checkpoint: str, episodes: int | None, afresh: bool
+) -> Outcome:
+    from rlgraph.api.train import train
+    from rlgraph.training.checkpoint import LAST, Checkpoint
+    from rlgraph.training.evaluation import evaluate
 
-    sys.path += [path for path in imports if path not in sys.path]
     resume = not afresh and Path(folder, LAST).exists()
     try:
-        run = rlgraph.train(spec, folder, resume=resume, overwrite=not resume)
-        episodes = run.policy(checkpoint).experiment.evaluation["episodes"]
+        run = train(spec, folder, resume=resume, overwrite=not resume)
         # Training picks its best checkpoint on other episodes than these.
-        scores = rlgraph.evaluate(folder, episodes, checkpoint=checkpoint)
-    except (rlgraph.RunError, rlgraph.UsageError) as error:
-        return {"error": str(error).replace(folder + os.sep, "")}
+        scores = evaluate(folder, episodes, checkpoint=checkpoint)
+    except (RunError, UsageError) as error:
+        return Outcome(error=str(error).replace(folder + os.sep, ""))
     except Exception as error:
-        return {"error": f"{type(error).__name__}: {error}"}
-    return {"score": scores.mean, "steps": run.summary["steps"], "note": scores.note()}
+        return Outcome(error=f"{type(error).__name__}: {error}")
+    # Other trials' episodes may end, so without a metric this one has to offer both.
+    metric = Checkpoint.find(folder, checkpoint).experiment().evaluation["metric"] or "return"
+    return Outcome(
+        score=float(scores.each(metric).mean()),
+        steps=run.summary["steps"],
+        note=scores.note(),
+        reward_per_step=scores.mean if scores.metric != metric else None,
+    )
 
 
 def _listen(lines: TextIO, requests: queue.SimpleQueue) -> None:
@@ -54,12 +63,13 @@ def main() -> None:
     lines, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    prepare_streams()
     logging.getLogger("rlgraph").setLevel(logging.ERROR)
     requests: queue.SimpleQueue = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(lines, requests), daemon=True).start()
     with suppress(KeyboardInterrupt, BrokenPipeError, queue.Empty):
         while request := requests.get(timeout=PATIENCE):
-            print(json.dumps(run_trial(**request)), file=answers, flush=True)
+            print(json.dumps(vars(run_trial(**request))), file=answers, flush=True)
 
 
 if __name__ == "__main__":

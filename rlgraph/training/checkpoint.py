@@ -57,7 +57,7 @@ def _header(path: Path, format: int, experiment: Experiment, progress: Mapping[s
     interface = experiment.interface
     return {
         "format": format,
-        **_provenance(experiment.spec, sources_of(experiment.spec), path.parent),
+        **_provenance(experiment.spec, sources_of(experiment.spec), os.path.realpath(path.parent)),
         "observation_space": spaces.to_data(interface.observation_space),
         "action_space": spaces.to_data(interface.action_space),
         "time_limit": interface.time_limit,
@@ -65,12 +65,12 @@ def _header(path: Path, format: int, experiment: Experiment, progress: Mapping[s
     }
 
 
-def _provenance(spec: dict[str, Any], sources: Sources, folder: Path) -> Header:
+def _provenance(spec: dict[str, Any], sources: Sources, folder: str) -> Header:
     names_files = sources or init_from(spec)
     return {
         "spec": spec,
         "sources": sources,
-        "folder": os.path.realpath(folder) if names_files else None,
+        "folder": folder if names_files else None,
     }
 
 
@@ -158,6 +158,8 @@ class Checkpoint:
             )
             relocation = Relocation(Path(os.path.realpath(path)), header.get("folder"))
             spec, sources = relocated(dict(header["spec"]), header.get("sources", {}), relocation)
+            if header["format"] == 1:  # Null then meant no mask, even with `action_masks()`.
+                spec["env"]["action_mask"] = spec["env"]["action_mask"] or False
             return cls(
                 path=path,
                 format=header["format"],
@@ -225,7 +227,7 @@ class Checkpoint:
         """The experiment's source files that are not as they were when this was saved."""
         return [] if self.sources is None else edited(self.sources, sources_of(experiment.spec))
 
-    def relabel(self, spec: dict[str, Any], sources: Sources, folder: Path) -> None:
+    def relabel(self, spec: dict[str, Any], sources: Sources, folder: str) -> None:
         """Save it again for use in `folder`, where the same user's files have other paths."""
         write_file(self.path, self._header | _provenance(spec, sources, folder), self.arrays())
 

@@ -103,7 +103,7 @@ class Policy:
     def act(self, observation: Any, mask: Any = None, sample: bool = False) -> Any:
         """The environment's action for a raw observation: the best one, or a sampled one.
 
-        `mask` is needed if the spec takes it from `info`: an array, or a dict of them by head.
+        `mask` is needed if it comes from `info` or `action_masks()`, in any form that they give.
         Parts of the observation that only the critic reads may be left out.
         """
         if sample and not self.experiment.algorithm.stochastic:
@@ -175,24 +175,10 @@ class Policy:
         layout.write(observation, self._row)
 
     def _set_mask(self, mask: Any) -> None:
-        heads = [head for head in self._task.heads if head.mask]
-        if mask is None:
-            if self._task.width > self._task.observations.size:
-                raise ValueError("this policy's action mask comes from info; pass it as mask=")
-            return
-        if not heads:
-            raise ValueError("this policy was trained without env.action_mask")
-        if isinstance(mask, dict) and mask.keys() != (names := {head.name for head in heads}):
-            raise ValueError(f"the masks are for {sorted(mask)}, but the heads are {sorted(names)}")
-        parts = [mask[head.name] for head in heads] if isinstance(mask, dict) else mask
-        values = np.concatenate([np.ravel(part) for part in parts])
-        if values.size != (size := sum(head.size for head in heads)):
-            raise ValueError(f"the mask has {values.size} values, but there are {size} actions")
-        row = self._row
-        for head in heads:
-            assert head.mask is not None
-            start = self._task.fields[head.mask[0]].start + head.mask[1]
-            row[start : start + head.size], values = values[: head.size] != 0, values[head.size :]
+        if mask is not None:
+            self._task.write_mask(mask, self._row)
+        elif self._task.width > self._task.observations.size:
+            raise ValueError("this policy needs the action mask; pass it as mask=")
 
     def _run(self, machine: Machine, program: str) -> None:
         if reason := machine.run(program):

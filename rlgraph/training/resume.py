@@ -10,11 +10,10 @@ from rlgraph.compiler.experiment import Experiment, Source, compile_spec
 from rlgraph.compiler.references import INIT_FROM, code_slots
 from rlgraph.compiler.relocation import pure_path
 from rlgraph.errors import UsageError
-from rlgraph.spaces import from_data, to_data
 from rlgraph.spec import document
 from rlgraph.spec.document import Item
 from rlgraph.training.checkpoint import Checkpoint
-from rlgraph.user_code.references import location_of
+from rlgraph.user_code import location_of
 
 # These change no weight, so a resumed run may set them anew.
 FREE_KEYS = {
@@ -24,6 +23,7 @@ FREE_KEYS = {
 }
 TIME_LIMIT = ("env", "time_limit")
 OFF_POLICY = ("dqn", "ddpg", "td3", "sac")
+FORMER_EPISODES = 20
 UNWRITTEN = object()
 
 
@@ -40,7 +40,7 @@ FORMER_DEFAULTS = (
     FormerDefault("algorithm.normalize_reward", False, OFF_POLICY),
     FormerDefault("algorithm.log_std_init", 0.0),
     FormerDefault("evaluate.every", 10_000),
-    FormerDefault("evaluate.episodes", 20),
+    FormerDefault("evaluate.episodes", FORMER_EPISODES),
     FormerDefault("evaluate.metric", "return"),
 )
 
@@ -49,24 +49,33 @@ def compile_for_resume(
     source: Source, overrides: Mapping[str, Any] | None, stored: Checkpoint
 ) -> Experiment:
     """`compile_spec`, but where a default has changed since the run began, it keeps its own."""
-    return compile_spec(source, with_former_defaults(source, overrides, stored.spec))
+    had = [x for x in FORMER_DEFAULTS if _lookup(stored.spec, x.key) == x.value]
+    return compile_spec(source, _with_defaults(source, overrides, had, stored.spec))
 
 
-def with_former_defaults(
-    source: Source, overrides: Mapping[str, Any] | None, stored: Mapping[str, Any]
+def compile_with_former_defaults(source: Source, overrides: Mapping[str, Any]) -> Experiment:
+    """`compile_spec`, with the defaults of the first release."""
+    spec = compile_spec(source, overrides).spec
+    apply = [x for x in FORMER_DEFAULTS if _lookup(spec, x.key) is not UNWRITTEN]
+    if _lookup(spec, "evaluate.metric"):  # Where the spec settles it, it has not changed.
+        apply = [x for x in apply if x.key != "evaluate.metric"]
+    return compile_spec(source, _with_defaults(source, overrides, apply, spec))
+
+
+def _with_defaults(
+    source: Source, overrides: Any, defaults: list[FormerDefault], resolved: Mapping[str, Any]
 ) -> Any:
-    """The overrides, and each former default that the stored spec has and this one leaves out."""
+    """The overrides, and each of these defaults whose key the user leaves out."""
     written = _written(source, overrides)
     if written is None:
         return overrides
-    algorithm, given = stored["algorithm"]["type"], written.get("algorithm")
+    algorithm, given = resolved["algorithm"]["type"], written.get("algorithm")
     if algorithm != (given.get("type") if isinstance(given, dict) else given):
         return overrides
     kept = {
         x.key: x.value
-        for x in FORMER_DEFAULTS
+        for x in defaults
         if algorithm in (x.algorithms or [algorithm])
-        and _lookup(stored, x.key) == x.value
         and _lookup(written, x.key) in (UNWRITTEN, None)
         and written.get(x.key.partition(".")[0]) is not False
     }
@@ -112,7 +121,7 @@ def require_same_experiment(experiment: Experiment, checkpoint: Checkpoint) -> N
             )
     for name in ("observation_space", "action_space"):
         was, now = (getattr(x.interface, name) for x in (checkpoint, experiment))
-        if was != from_data(to_data(now)):
+        if was != now:
             experiment.faults.add(("env", "id"), f"its {name} has changed from {was} to {now}")
     experiment.faults.check()
 

@@ -1,4 +1,8 @@
-"""Runs trials in worker processes, which are reused, and replaced when they die."""
+"""Runs trials in worker processes, which are reused, and replaced when they die.
+
+A `ProcessPoolExecutor`, Python's or loky's, would not do: one death fails all of its running tasks,
+its workers outlive a killed sweep, and a Dask worker, which is a daemon, cannot start one.
+"""
 
 import json
 import os
@@ -6,42 +10,32 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from rlgraph.sweeps.trial import Outcome, Trial
+
 ATTEMPTS = 3  # A process may die through no fault of its trial.
+# So that Ctrl-C reaches a worker only once, by way of `close`.
+if sys.platform == "win32":
+    OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    OWN_GROUP: dict[str, Any] = {"process_group": 0}
 
 
-@dataclass(frozen=True)
-class Trial:
-    spec: dict[str, Any]
-    folder: Path
-    checkpoint: str  # the one to score
-
-
-@dataclass(frozen=True)
-class Outcome:
-    score: float | None = None
-    steps: int | None = None
-    note: str = ""
-    error: str = ""
-
-
-class Crew:
+class WorkerPool:
     """Any number of threads may call `run`, and each gets a process to itself."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._processes: list[Any] = []
         self._idle: list[Any] = []
-        self.dismissed = False
+        self.closed = False
 
-    def run(self, trial: Trial, imports: Sequence[str] = ()) -> Outcome | None:
-        """None if the crew is dismissed first; the trial's folder can then be resumed."""
-        request = {**vars(trial), "folder": str(trial.folder), "imports": imports}
+    def run(self, trial: Trial) -> Outcome | None:
+        """None if the pool is closed first; the trial's folder can then be resumed."""
+        request = {**vars(trial), "folder": str(trial.folder)}
         for attempt in range(ATTEMPTS):
             # After a death it starts afresh, because resuming is exact only for compiled
             # environments, and a sweep's numbers must not depend on accidents.
@@ -53,14 +47,14 @@ class Crew:
                     self._idle.append(process)
                 return Outcome(**json.loads(answer))
             status = process.wait()
-            if self.dismissed:
+            if self.closed:
                 return None
         cause = f"signal {-status}" if status < 0 else f"exit status {status}"
         return Outcome(error=f"its process died {ATTEMPTS} times, the last with {cause}")
 
     def _send(self, request: str) -> Any:
         with self._lock:
-            if self.dismissed:
+            if self.closed:
                 return None
             while self._idle and self._idle[-1].poll() is not None:
                 self._idle.pop()
@@ -70,22 +64,21 @@ class Crew:
             return process
 
     def _start(self) -> Any:
-        # In a process group of its own, so that Ctrl-C reaches it once, by way of `dismiss`.
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "rlgraph.sweeps.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
             env={"OMP_NUM_THREADS": "1", **os.environ},
-            process_group=0,
+            **OWN_GROUP,
         )
         self._processes.append(process)
         return process
 
-    def dismiss(self) -> None:
+    def close(self) -> None:
         """Running trials save a checkpoint, and every process ends."""
         with self._lock:
-            self.dismissed = True
+            self.closed = True
         for process in self._processes:
             with suppress(OSError):
                 process.stdin.close()
@@ -94,17 +87,23 @@ class Crew:
         self._processes, self._idle = [], []
 
 
-class LocalPool:
+class LocalExecutor:
     def __init__(self, jobs: int) -> None:
         self.description = f"{jobs} at a time"
-        self._crew, self._threads = Crew(), ThreadPoolExecutor(jobs)
+        self._jobs, self._pool, self._threads = jobs, WorkerPool(), ThreadPoolExecutor(jobs)
 
     def run(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
-        futures = {self._threads.submit(self._crew.run, trial): trial for trial in trials}
-        for future in as_completed(futures):
-            if outcome := future.result():
-                yield futures[future], outcome
+        waiting, running = list(reversed(trials)), {}
+        while waiting or running:
+            while waiting and len(running) < self._jobs:
+                trial = waiting.pop()
+                running[self._threads.submit(self._pool.run, trial)] = trial
+            # On Windows, Ctrl-C does not end a wait that has no timeout.
+            for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
+                trial = running.pop(future)
+                if outcome := future.result():
+                    yield trial, outcome
 
     def close(self) -> None:
-        self._crew.dismiss()
+        self._pool.close()
         self._threads.shutdown()

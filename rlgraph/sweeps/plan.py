@@ -1,0 +1,126 @@
+"""What a sweep is to run, and whether a folder's trials are those of the same sweep."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from rlgraph.compiler.experiment import Spec
+from rlgraph.compiler.references import portable
+from rlgraph.compiler.sources import Sources, edited, files_of, sources_of
+from rlgraph.errors import RunError, UsageError
+from rlgraph.sweeps.folder import RECORD, TRIAL_FOLDERS, Record, fingerprint, read_outcome
+from rlgraph.sweeps.search import Search
+from rlgraph.sweeps.settings import Base, Setting, Values, combinations, require_distinct
+from rlgraph.training.checkpoint import LAST, Checkpoint
+from rlgraph.training.evaluation import evaluate
+from rlgraph.training.resume import FORMER_EPISODES, differences
+
+
+@dataclass(frozen=True)
+class Plan:
+    base: Base
+    search: Search
+    options: Sequence[str]  # each --grid and --search, as typed
+    checkpoint: str
+    here: bool  # whether the trials run on this machine
+
+    @cached_property
+    def candidates(self) -> list[Values]:
+        return self.search.samples() if self.search.ranges else combinations(self.search.grid)
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        """All of a grid's, or samples of a search's."""
+        settings = self.base.check(self.candidates, self.here)
+        if not self.search.ranges:
+            require_distinct(settings)
+        return settings
+
+    @cached_property
+    def sources(self) -> Sources:
+        """As they were when the sweep began."""
+        return sources_of(*(x.spec for x in self.settings))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """It stays the same when the project moves."""
+        scales, home = [x.log for x in self.search.ranges.values()], self.base.path.parent
+        settings = [(list(x.labels.items()), portable(x.spec, home)) for x in self.settings]
+        return fingerprint([self.checkpoint, scales, settings])
+
+    def default_folder(self) -> Path:
+        """Edited code makes another sweep."""
+        code = fingerprint([self.fingerprint, [x["digests"] for x in self.sources.values()]])
+        return Path("runs", f"{self.base.path.stem}-sweep-{code[:8]}")
+
+    def record(self, proposals: list[dict[str, float]]) -> Record:
+        return Record(
+            command=" ".join([str(self.base.path), *self.options]),
+            plan=self.fingerprint,
+            proposals=proposals,
+            sources=self.sources,
+            former_defaults=self.base.former_defaults,
+        )
+
+    def episodes(self, spec: Spec) -> int | None:
+        """On how many episodes a trial is scored."""
+        given = (spec["evaluate"] or {}).get("episodes")
+        return given or (FORMER_EPISODES if self.base.former_defaults else None)
+
+    def conflict(self, folder: Path, record: Record) -> str | None:
+        """Why the trials in this folder cannot be ranked with this plan's, if they cannot."""
+        if record.sources is None:
+            same, changed = self._compare_with_trials(folder, record)
+        else:
+            same, changed = record.plan == self.fingerprint, edited(record.sources, self.sources)
+        if not same:
+            return (
+                f"{folder} holds a different sweep ({record.command}, with the spec as it was "
+                "then); only --seeds and --trials may change, so choose another --out"
+            )
+        if changed:
+            return (
+                f"{', '.join(map(str, changed))} changed after the trials in {folder} ran, so new "
+                "ones cannot be ranked with them; undo the edit, or choose another --out"
+            )
+        return None
+
+    def _compare_with_trials(self, folder: Path, record: Record) -> tuple[bool, list[Path]]:
+        """The first release's record depends on where the project lay, and has no digests."""
+        if record.command.partition(" --")[2] != " ".join(self.options).removeprefix("--"):
+            return False, []
+        values = [self.search.values(x) for x in record.proposals] or self.candidates
+        runs = {int(x.name.partition("_")[0]): x for x in sorted(folder.glob(TRIAL_FOLDERS))[::-1]}
+        scored = None
+        for number, run in sorted(runs.items()):
+            if number >= len(values):
+                return False, []
+            if (run / LAST).exists():
+                experiment, stored = self.base.compile(values[number]), Checkpoint.open(run / LAST)
+                if any(key != ("train", "seed") for key, *_ in differences(experiment, stored)):
+                    return False, []
+                if not scored and (outcome := read_outcome(run)) and outcome.score is not None:
+                    scored = run, outcome.score, self.episodes(stored.spec)
+        return self._compare_score(*scored) if scored else (True, [])
+
+    def _compare_score(
+        self, run: Path, score: float, episodes: int | None
+    ) -> tuple[bool, list[Path]]:
+        """Score a trial again, which shows an edit, or that the other checkpoint was scored."""
+
+        def repeats(checkpoint: str) -> bool:
+            try:
+                again = evaluate(run, episodes, checkpoint=checkpoint)
+            except (RunError, UsageError):
+                return False
+            return math.isclose(again.mean, score, rel_tol=1e-4)
+
+        if repeats(self.checkpoint):
+            return True, []
+        if repeats("last" if self.checkpoint == "best" else "best"):
+            return False, []
+        # An environment need not repeat itself, so only a file that is newer is blamed.
+        begun = (run.parent / RECORD).stat().st_mtime
+        return True, [x for x in files_of(self.sources) if x.stat().st_mtime > begun]
