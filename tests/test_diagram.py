@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -121,10 +122,14 @@ def test_system_view_has_the_parts_of_its_algorithm(algorithm, memory):
     assert (("target network", "trainer") in found) == (memory == "replay")
 
 
+def can_make(example):
+    return "lunar" not in example or find_spec("Box2D")
+
+
 def test_mermaid_reads_every_view_of_every_spec_and_of_awkward_names(parse):
     rng = random.Random(0)
     noise = {"".join(rng.choices("\"'`#;:&<>[](){}|%$\\*_-=. \n\tab", k=5)) for _ in range(100)}
-    experiments = {name: compile_spec(path) for name, path in examples().items()}
+    experiments = {name: compile_spec(path) for name, path in examples().items() if can_make(name)}
     experiments |= {"awkward": chain_of(AWKWARD), "noise": chain_of(sorted(noise))}
     drawings = {f"{k} {view}": VIEWS[view](x) for k, x in experiments.items() for view in VIEWS}
     charts = {name: flowchart(drawing) for name, drawing in drawings.items()}
@@ -135,6 +140,18 @@ def test_mermaid_reads_every_view_of_every_spec_and_of_awkward_names(parse):
         assert found[name] == {"labels": labels, "edges": len(drawing.arrows)}, name
     titles = [title for title, _ in found["awkward network"]["labels"].values()]
     assert sorted(titles) == sorted(["obs", *AWKWARD, "q"])
+
+
+def test_a_diagram_that_mermaid_would_refuse_comes_with_a_message(parse, caplog):
+    charts = {}
+    for name, length in (("fits", 49_000), ("long", 51_000)):
+        charts[name] = flowchart(Drawing([Box("x" * length, (), Role.function)], []), name)
+    found = parse(charts)
+    assert ("error" in found["fits"], "error" in found["long"]) == (False, True)
+    a, b = (Box(name, (), Role.function) for name in "ab")
+    for count in (500, 501):
+        flowchart(Drawing([a, b], [Arrow(a, b) for _ in range(count)]), f"{count}")
+    assert [message.split()[0] for message in caplog.messages] == ["long", "501"]
 
 
 def test_names_that_differ_in_blanks_stay_distinct():

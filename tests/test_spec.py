@@ -6,6 +6,7 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
+from rlgraph.cli.specs import EDITOR_HEADER
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.compiler.language import schema
 from rlgraph.errors import UsageError
@@ -180,3 +181,23 @@ def test_the_schema_rejects_what_the_compiler_does(change, validator):
     spec = yaml.safe_load(TWO_LINES) | change
     assert refusal(spec)
     assert not validator.is_valid(spec)
+
+
+@pytest.mark.parametrize("space", ["\u3000", "\u00a0", "\u200b"])
+@pytest.mark.parametrize("form", ["a_b/env.py:E", "_a", "a_", "a _b", "a:_b", "-_a", "a_#b", "_"])
+def test_text_with_an_unusual_space_reads_back(form, space):
+    text = form.replace("_", space)
+    assert document.parse(document.dump({text: [text]}), "a").plain() == {text: [text]}
+
+
+def test_an_unusual_space_within_a_name_needs_no_quotes():
+    assert document.parse("env: 実験\u30001/env.py:E", "a").plain() == {
+        "env": "実験\u30001/env.py:E"
+    }
+
+
+def test_the_header_for_editors_changes_no_value():
+    text = "a: [1e-4, 100_000, 010, y, n, no, 1:30]\n"
+    expected = {"a": [0.0001, 100000, 10, "y", "n", False, "1:30"]}
+    assert document.parse(EDITOR_HEADER + text, "a").plain() == expected
+    assert document.parse(text, "a").plain() == expected

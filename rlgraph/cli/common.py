@@ -1,8 +1,10 @@
 """The application, and the arguments that several commands take."""
 
+import os
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -48,7 +50,12 @@ Settings = Annotated[
 ]
 
 
-def write_output(path: Path, content: str | bytes) -> None:
+def write_output(path: Path, content: str | bytes, *, inputs: Iterable[Any]) -> None:
+    """Write a command's result, but never over its inputs or the files that they depend on."""
+    if os.path.exists(path):
+        from rlgraph.training.inputs import protect_inputs
+
+        protect_inputs(path, *inputs)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)

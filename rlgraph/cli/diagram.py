@@ -3,6 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -38,24 +39,32 @@ def diagram(
 
     overrides = parse_settings(settings or [])
     with redirect_stdout(sys.stderr):  # An environment may print.
-        drawings = {spec: VIEWS[view](compile_spec(spec, overrides)) for spec in specs}
-    charts = {str(spec): flowchart(drawing) for spec, drawing in drawings.items()}
+        experiments = {spec: compile_spec(spec, overrides) for spec in specs}
+    drawings = {spec: VIEWS[view](experiment) for spec, experiment in experiments.items()}
+    write = partial(write_output, inputs=[*specs, *(x.spec for x in experiments.values())])
+
+    def chart(spec: Path) -> str:
+        return flowchart(drawings[spec], f"The diagram of {spec}")
+
+    def page() -> str:
+        return markdown({str(spec): chart(spec) for spec in drawings})
+
     suffix = out.suffix.lower()[1:] if out and not out.is_dir() else ""
     if out is None:
-        print(markdown(charts) if len(charts) > 1 else charts[str(specs[0])], end="")
+        print(page() if len(drawings) > 1 else chart(specs[0]), end="")
     elif not suffix:
         if len({spec.stem for spec in drawings}) < len(drawings):
             raise UsageError("two specs have one name, so one file would replace the other")
         for spec in drawings:
-            write_output(out / f"{spec.stem}.mmd", charts[str(spec)])
+            write(out / f"{spec.stem}.mmd", chart(spec))
     elif suffix == "md":
-        write_output(out, markdown(charts))
-    elif len(charts) > 1:
+        write(out, page())
+    elif len(drawings) > 1:
         raise UsageError(f"-o {out}: several specs go to a .md file or a folder")
     elif suffix in ("mmd", "mermaid", "txt"):
-        write_output(out, charts[str(specs[0])])
+        write(out, chart(specs[0]))
     else:
         from rlgraph.views.figures import format_of, render
         from rlgraph.views.picture import picture
 
-        write_output(out, render(picture(drawings[specs[0]]), format_of(out, "mmd", "md")))
+        write(out, render(picture(drawings[specs[0]]), format_of(out, "mmd", "md")))

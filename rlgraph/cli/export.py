@@ -40,5 +40,5 @@ def export_policy(
         raise UsageError("--name is for --format c; remove it")
     if out.suffix == ".safetensors" or out.resolve() == run.resolve():
         raise UsageError(f"-o {out} names a checkpoint or the run; choose another file")
-    write_output(out, export(run, format, name or out.stem, checkpoint))
+    write_output(out, export(run, format, name or out.stem, checkpoint), inputs=[run])
     print(out)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from rlgraph.compiler.experiment import Experiment
 
 SCHEMA_FILE = "rlgraph.schema.json"
+# Editors read YAML 1.2 unless told otherwise, in which 100_000 is text.
+EDITOR_HEADER = f"# yaml-language-server: $schema=./{SCHEMA_FILE}\n%YAML 1.1\n---\n"
 
 
 @app.command()
@@ -88,9 +90,8 @@ def new(
         raise UsageError(f"no example {example!r}; {suggest(example, shipped)}")
     if (copy := Path(source.name)).exists():
         raise UsageError(f"{copy} exists already; move it away first")
-    write_output(Path(SCHEMA_FILE), _schema_text() + "\n")
-    modeline = f"# yaml-language-server: $schema=./{SCHEMA_FILE}\n"
-    write_output(copy, modeline + source.read_text(encoding="utf-8"))
+    write_output(Path(SCHEMA_FILE), _schema_text() + "\n", inputs=[source])
+    write_output(copy, EDITOR_HEADER + source.read_text(encoding="utf-8"), inputs=[source])
     print(copy)
     print(f"Train it with: rlgraph train {copy}", file=sys.stderr)
 

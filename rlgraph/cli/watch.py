@@ -3,7 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -41,10 +41,12 @@ def plot(
     found, episode_wanted = find_runs(runs), bool(overrides or seed or sample)
     groups = grouped(found)
     sections = [learning_curves(groups)]
+    inputs: list[Any] = [*runs]
     if len(found) == 1:
         try:
             with redirect_stdout(sys.stderr):  # An environment may print.
                 episode = Episode(found[0].folder, checkpoint, seed, sample, overrides)
+                inputs.append(episode.experiment.spec)
                 sections.append(traces(episode))
         except UsageError as error:
             if episode_wanted:
@@ -55,9 +57,9 @@ def plot(
     if format == "html":
         from rlgraph.views.report import report
 
-        write_output(out, report(groups, sections))
+        write_output(out, report(groups, sections), inputs=inputs)
     else:
-        write_output(out, render(sheet(*sections), format))
+        write_output(out, render(sheet(*sections), format), inputs=inputs)
     print(out)
 
 
@@ -88,5 +90,5 @@ def play(
             if out is None:
                 film.show(frames, fps, f"rlgraph: {run}")
             else:
-                write_output(out, film.gif(frames, fps))
+                write_output(out, film.gif(frames, fps), inputs=[run, episode.experiment.spec])
     print(f"{out}: {episode}" if out else episode)

@@ -27,7 +27,9 @@ _FLOAT = re.compile(
 )
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+(,[0-9]+)+([eE][-+]?[0-9]+)?")
 # Spaces that come with text copied from a page, and that YAML would take for part of a name.
-_INVISIBLE = re.compile("[\u00a0\u2002-\u200b\u202f\u3000]")
+_ODD_SPACE = "[\u00a0\u2002-\u200b\u202f\u3000]"
+# One that stands for YAML's own spacing. Within a word, such as a folder's name, it is meant.
+_ODD_SPACING = re.compile(f"(?:^-?|[ :])({_ODD_SPACE})|({_ODD_SPACE})(?:$|[ #])")
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -74,8 +76,9 @@ class _Loader(yaml.BaseLoader, _Resolver):
 
     def scan_plain(self) -> Any:
         token = super().scan_plain()
-        if found := _INVISIBLE.search(token.value):
-            problem = f"found a {unicodedata.name(found[0]).lower()}; replace it with a plain space"
+        if found := _ODD_SPACING.search(token.value):
+            name = unicodedata.name(found[1] or found[2]).lower()
+            problem = f"found a stray {name}; replace it with a plain space, or quote the text"
             mark: Any = token.start_mark
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
         return token
@@ -85,8 +88,9 @@ class _Dumper(yaml.SafeDumper):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         """Text is quoted if either this module or PyYAML would read it as anything else."""
         ours = _Resolver().resolve(kind, value, implicit)
-        if kind is yaml.ScalarNode and implicit[0] and _DECIMAL_COMMA.fullmatch(value):
-            return _TAG + "float"
+        unquoted = kind is yaml.ScalarNode and implicit[0]
+        if unquoted and (_DECIMAL_COMMA.fullmatch(value) or _ODD_SPACING.search(value)):
+            return _TAG + "float"  # Any tag but that of text brings the quotes.
         return super().resolve(kind, value, implicit) if ours == _TAG + "str" else ours
 
     def ignore_aliases(self, data: Any) -> bool:

@@ -10,8 +10,8 @@ import gymnasium
 import numpy as np
 from PIL import Image
 
-from rlgraph.envs.factory import users_traceback
 from rlgraph.errors import RunError, UsageError, import_extra, install_hint
+from rlgraph.user_code import users_traceback
 from rlgraph.views.episode import Episode
 
 MAX_FRAMES, MAX_SIDE = 300, 600

@@ -1,6 +1,7 @@
 """Drawings as Mermaid flowcharts, with one node or one edge on each line."""
 
 import json
+import logging
 import re
 
 from rlgraph.compiler.experiment import Experiment
@@ -8,6 +9,9 @@ from rlgraph.views.architecture import VIEWS
 from rlgraph.views.drawing import FRAME, INK, Box, Drawing
 from rlgraph.views.text import visible
 
+log = logging.getLogger("rlgraph")
+
+MAX_CHARACTERS, MAX_EDGES = 50_000, 500  # Mermaid's defaults; the second is version 11's.
 BRACKETS = {
     "square": ("[", "]"),
     "rounded": ("(", ")"),
@@ -25,7 +29,7 @@ def diagram(experiment: Experiment, view: str = "network") -> str:
     return flowchart(VIEWS[view](experiment))
 
 
-def flowchart(drawing: Drawing) -> str:
+def flowchart(drawing: Drawing, name: str = "The diagram") -> str:
     ids = {box: f"n{i}" for i, box in enumerate(drawing.boxes)}  # Names are only ever labels.
     lines = [f"%%{{init: {json.dumps({'flowchart': SPACING})}}}%%"]
     for i, (title, boxes) in enumerate(drawing.groups.items()):
@@ -39,7 +43,14 @@ def flowchart(drawing: Drawing) -> str:
         lines.append(f"{ids[arrow.source]} -->{label} {ids[arrow.target]}")
     for role in dict.fromkeys(box.role for box in drawing.boxes):
         lines.append(f"classDef {role.name} fill:{role.fill},stroke:{role.outline},color:{INK}")
-    return "flowchart TD\n" + "".join(f"  {line}\n" for line in lines)
+    chart = "flowchart TD\n" + "".join(f"  {line}\n" for line in lines)
+    if len(chart) > MAX_CHARACTERS or len(drawing.arrows) > MAX_EDGES:
+        log.warning(
+            f"{name} has {len(chart):,} characters and {len(drawing.arrows):,} edges, and Mermaid "
+            f"may draw nothing past {MAX_CHARACTERS:,} or {MAX_EDGES}. Raise its maxTextSize and "
+            "maxEdges, or get a picture with: rlgraph diagram SPEC -o diagram.svg"
+        )
+    return chart
 
 
 def _node(box: Box) -> str:
