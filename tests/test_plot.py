@@ -2,6 +2,7 @@ import shutil
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import gymnasium
 import numpy as np
 import pytest
 from PIL import Image
@@ -57,9 +58,12 @@ def plant(tmp_path_factory):
     ("rows", "shown"),
     [
         ("", []),
-        ("1000,5,0,20,20,1,,\n", ["return"]),
+        ("1000,5,0,20,20,1,,\n", ["return", "length"]),
         ("1000,0,9,,,0.5,,2\n2000,0,19,,,0.6,,1\n", ["reward_per_step", "q_loss"]),
-        ("1000,5,9,20,20,1,30,inf\n2000,9,19,25,25,1,,1e300\n3000,1", ["return", "q_loss"]),
+        (
+            "1000,5,9,20,20,1,30,inf\n2000,9,19,25,25,1,,1e300\n3000,1",
+            ["return", "length", "q_loss"],
+        ),
     ],
     ids=["no rows", "one row", "continuing", "overflow and a torn row"],
 )
@@ -97,12 +101,60 @@ def test_runs_are_grouped_by_all_but_their_seed(tmp_path):
     assert len(axes.collections) == 2
 
 
-def test_many_differences_give_a_short_label(tmp_path):
-    runs = [
-        saved(tmp_path / "a", a=1, b=1, c=1, d=1),
-        saved(tmp_path / "b", type="ppo", a=2, b=2, e=1),
-    ]
-    assert list(grouped(runs)) == ["algorithm.type=dqn", "algorithm.type=ppo"]
+def test_runs_that_differ_in_many_keys_go_by_their_names(tmp_path):
+    ours, theirs = dict.fromkeys("abcde", 1), dict.fromkeys("abcde", 2)
+    runs = [saved(tmp_path / "tuned" / str(seed), seed=seed, **ours) for seed in range(2)]
+    runs += [saved(tmp_path / f"plain{seed}", seed=seed, **theirs) for seed in range(2)]
+    runs.append(saved(tmp_path / "other", type="ppo"))
+    assert list(grouped(runs)) == ["tuned: dqn on E", "plain0: dqn on E", "other: ppo on E"]
+
+
+def test_runs_of_one_file_are_one_setting_at_any_depth(tmp_path):
+    ids = {"a": "../env.py:E", "deep/b": "../../env.py:E", "deep/c": "../env.py:E"}
+    for folder, id in ids.items():
+        (saved(tmp_path / folder).folder / "spec.yaml").write_text(dump({"env": {"id": id}}))
+    assert [len(runs) for runs in grouped(find_runs([tmp_path])).values()] == [2, 1]
+
+
+def test_curves_show_how_episodes_end(tmp_path):
+    rows = (
+        "step,episodes,return,length,terminated,success_rate,eval_length,eval_episodes,"
+        "eval_terminated,eval_success_rate\n"
+        "10,4,-9,2,3,0.25,,,,\n20,4,,,0,,,,,\n30,14,-5,3,1,0.5,7,20,5,0.75\n"
+    )
+    shown = panels(learning_curves({"": [saved(tmp_path, rows)]}))
+    lines = {name: [list(x.get_ydata()) for x in axes.lines] for name, axes in shown.items()}
+    assert lines == {
+        "return": [[-9, -5]],
+        "success_rate": [[0.25, 0.5], [0.75]],
+        "length": [[2, 3], [7]],
+        "terminated": [[0.75, 0.1], [0.25]],
+    }
+
+
+class Board(gymnasium.Env):
+    """Cell i alternates between i % 3 and i % 3 + 1, so each row has another range."""
+
+    observation_space = gymnasium.spaces.MultiDiscrete([4] * 9)
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return np.arange(9) % 3, {}
+
+    def step(self, action):
+        self.time += 1
+        return np.arange(9) % 3 + self.time % 2, 0.0, self.time == 4, False, {}
+
+
+def test_a_category_has_one_colour_in_a_heat_map_and_its_key(tmp_path):
+    spec = {"env": f"{__file__}:Board", "algorithm": "a2c", "train": {"steps": 40}}
+    run = rlgraph.train(spec | {"evaluate": False}, tmp_path / "run")
+    (image,) = panels(traces(Episode(run)))["obs, by index"].images
+    labels = [int(text.get_text()) for text in image.colorbar.ax.get_yticklabels()]
+    key = dict(zip(map(image.to_rgba, image.colorbar.get_ticks()), labels, strict=True))
+    read = [[key[tuple(colour)] for colour in row] for row in image.to_rgba(image.get_array())]
+    assert read == [[i % 3 + time % 2 for time in range(4)] for i in range(9)]
 
 
 def test_a_plant_shows_its_response_against_the_target(plant):

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 MAX_PANELS = 6  # Each adds to the time that the shortest run takes.
 
 
@@ -13,4 +15,9 @@ def save_curves(folder: Path, path: Path) -> None:
     from rlgraph.views.runs import SavedRun
 
     run = SavedRun(folder)
-    path.write_bytes(render(sheet(learning_curves({run.name: [run]}, MAX_PANELS)), "png"))
+    # Lengths that never vary, or that are the return, are not worth their panels' time.
+    lengths, returns = (run.curves.get(name, ((), ()))[1] for name in ("length", "return"))
+    uninformative = len(set(lengths)) == 1 < len(lengths) or np.array_equal(lengths, returns)
+    leave_out = ("length", "terminated") if uninformative else ()
+    section = learning_curves({run.name: [run]}, MAX_PANELS, leave_out)
+    path.write_bytes(render(sheet(section), "png"))

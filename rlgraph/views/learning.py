@@ -1,12 +1,13 @@
 """Learning curves: of one run, or of several settings with bands over their seeds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
 from rlgraph.training.metrics import COUNTS, SCORES
 from rlgraph.views.figures import Section, legend_above
@@ -15,16 +16,20 @@ from rlgraph.views.text import visible
 
 MAX_PANELS = 30
 FEW_POINTS = 30  # Up to here, a curve marks each.
+OUTCOMES = ("success_rate", "length", "terminated")  # how episodes end
+SHARES = ("success_rate", "terminated")
 
 Groups = Mapping[str, Sequence[SavedRun]]
 
 
-def learning_curves(groups: Groups, limit: int = MAX_PANELS) -> Section:
+def learning_curves(
+    groups: Groups, limit: int = MAX_PANELS, leave_out: Collection[str] = ()
+) -> Section:
     runs = [run for members in groups.values() for run in members]
-    names, legend = _metrics(runs), {}
+    names, legend = [x for x in _metrics(runs) if x.removeprefix("eval_") not in leave_out], {}
     if len(runs) == 1:
         title = runs[0].name
-        names = [name for name in names if name.removeprefix("eval_") == name] or names
+        names = list(dict.fromkeys(name.removeprefix("eval_") for name in names))
         panels = [partial(_one_run, runs[0], name) for name in names]
     else:
         banded = len(runs) > len(groups)
@@ -47,8 +52,10 @@ def _metrics(runs: Sequence[SavedRun]) -> list[str]:
         else "return"
         for run in runs
     )
-    shown = [name for score in scores for name in (score, f"eval_{score}") if name in known]
-    return shown + [name for name in known if name not in (*COUNTS, *SCORES)]
+    chosen = [name.removeprefix("eval_") for name in known if name.startswith("eval_info.")]
+    first = [x for name in (*chosen, *scores, *OUTCOMES) for x in (name, f"eval_{name}")]
+    others = [x for x in known if x.removeprefix("eval_") not in (*COUNTS, *SCORES, *first)]
+    return [name for name in first if name in known] + others
 
 
 def _colours(count: int) -> list[Any]:
@@ -66,10 +73,14 @@ def _finish(axes: Axes, name: str) -> None:
     axes.set_title(visible(name))
     axes.update_datalim([(0, 0)], updatey=False)
     axes.autoscale_view()
+    if name.removeprefix("eval_") in SHARES:
+        axes.set_ylim(-0.05, 1.05)
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
 def _one_run(run: SavedRun, name: str, axes: Axes) -> None:
-    _line(axes, run.curves[name], "C0", "training")
+    if trained := run.curves.get(name):
+        _line(axes, trained, "C0", "training")
     if evaluated := run.curves.get(f"eval_{name}"):
         _line(axes, evaluated, "C1", "evaluation")
         legend_above(axes)

@@ -19,7 +19,10 @@ from rlgraph.views.text import visible
 
 log = logging.getLogger("rlgraph")
 
-SUMMARY_KEYS = ("steps", "seconds", "metric", "best_score", "best_steps", "final_score")
+SUMMARY_KEYS = (
+    *("steps", "seconds", "metric", "score", "score_stderr", "score_episodes", "score_length"),
+    *("score_terminated", "success_rate", "best_score", "best_steps", "final_score"),
+)
 HEAD = """<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -63,10 +66,12 @@ def _scores(groups: Groups) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(_cell(x))}</{tag}>" for x in cells) + "</tr>"
 
     first = 0 if len(groups) > 1 else 1  # One setting needs no column.
-    rows = [row("th", ["setting", "run", "seed", *SUMMARY_KEYS][first:])]
+    summaries = [run.summary for runs in groups.values() for run in runs]
+    keys = [key for key in SUMMARY_KEYS if any(x.get(key) is not None for x in summaries)]
+    rows = [row("th", ["setting", "run", "seed", *keys][first:])]
     for label, runs in groups.items():
         for run in runs:
-            cells = [label, run.folder, run.settings.get(SEED), *map(run.summary.get, SUMMARY_KEYS)]
+            cells = [label, run.folder, run.settings.get(SEED), *map(run.summary.get, keys)]
             rows.append(row("td", cells[first:]))
     return "<table>\n" + "\n".join(rows) + "\n</table>"
 

@@ -1,6 +1,8 @@
 """Finds run folders, reads them, and groups those that differ only in their seed."""
 
+import copy
 import csv
+import itertools
 import json
 import math
 import os
@@ -13,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from rlgraph.compiler.references import anchor_paths, portable
 from rlgraph.errors import UsageError
 from rlgraph.spec import document
 from rlgraph.training.folder import METRICS, SPEC, SUMMARY
@@ -39,8 +42,10 @@ class SavedRun:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """The spec by dotted key."""
-        return dict(_flatten(self.spec))
+        """The spec by dotted key. Paths start from the working folder, so that runs compare."""
+        spec = copy.deepcopy(self.spec)
+        anchor_paths(spec, self.folder / SPEC, {})
+        return dict(_flatten(portable(spec, Path())))
 
     @property
     def name(self) -> str:
@@ -58,11 +63,12 @@ class SavedRun:
 
     @cached_property
     def curves(self) -> dict[str, Series]:
-        """Each metric that has a value."""
+        """Each metric that has a value. Terminations are shares of the episodes."""
         path = self.folder / METRICS
         try:
             columns = _read_columns(path)
             steps = columns.pop("step")
+            columns |= _terminated_shares(columns)
         except (OSError, ValueError, KeyError, csv.Error) as error:
             raise UsageError(f"{path} is not a file of metrics ({error!r})") from None
         known = {name: np.isfinite(values) for name, values in columns.items()}
@@ -77,6 +83,15 @@ def _read_columns(path: Path) -> dict[str, np.ndarray]:
             if len(row) == len(names):  # A run that is going on may be amid its last row.
                 values.extend([float(cell) if cell else math.nan for cell in row])
     return dict(zip(names, np.reshape(values, (-1, len(names))).T, strict=True))
+
+
+def _terminated_shares(columns: dict[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
+    for name, total in (("terminated", "episodes"), ("eval_terminated", "eval_episodes")):
+        if name in columns:
+            episodes = columns[total]
+            if total == "episodes":  # This column counts from the start of the run.
+                episodes = np.diff(episodes, prepend=0)
+            yield name, columns[name] / np.where(episodes > 0, episodes, np.nan)
 
 
 def _thinned(steps: np.ndarray, values: np.ndarray) -> Series:
@@ -113,35 +128,38 @@ def find_runs(paths: Sequence[Path]) -> list[SavedRun]:
 
 
 def grouped(runs: Sequence[SavedRun]) -> dict[str, list[SavedRun]]:
-    """The runs of each setting, under a label made of the keys that tell the settings apart."""
-    groups: dict[str, list[SavedRun]] = {}
+    """The runs of each setting, labelled by the keys that differ or, if many do, by name."""
+    by_setting: dict[str, list[SavedRun]] = {}
     for run in runs:
         setting = sorted((k, v) for k, v in run.settings.items() if k != SEED)
-        groups.setdefault(repr(setting), []).append(run)
-    keys = _telling_keys([members[0].settings for members in groups.values()])
-    labelled: dict[str, list[SavedRun]] = {}
-    for members in groups.values():
-        first = members[0]
-        parts = [f"{visible(k)}={brief(first.settings[k])}" for k in keys if k in first.settings]
-        label = ", ".join(parts) or first.name
-        labelled[f"{label} ({visible(str(first.folder))})" if label in labelled else label] = (
-            members
-        )
-    return labelled
+        by_setting.setdefault(repr(setting), []).append(run)
+    groups = list(by_setting.values())
+    keys = _differing_keys([first.settings for first, *_ in groups])
+    labels = [
+        ", ".join(f"{visible(k)}={brief(first.settings[k])}" for k in keys if k in first.settings)
+        or first.name
+        for first, *_ in groups
+    ]
+    if len(keys) > MAX_LABEL_KEYS or len(set(labels)) < len(labels):
+        labels = [f"{_folder_name(members, runs)}: {members[0].name}" for members in groups]
+    return dict(zip(labels, groups, strict=True))
 
 
-def _telling_keys(settings: list[dict[str, Any]]) -> list[str]:
-    """The keys that differ; if they are many, only enough of them to tell all settings apart."""
+def _differing_keys(settings: list[dict[str, Any]]) -> list[str]:
+    known = dict.fromkeys([*LEADING_KEYS, *(key for x in settings for key in x if key != SEED)])
+    return [key for key in known if len({repr(x.get(key, ...)) for x in settings}) > 1]
 
-    def kinds(keys: list[str]) -> int:
-        return len({repr([x.get(key, ...) for key in keys]) for x in settings})
 
-    known = dict.fromkeys([*LEADING_KEYS, *(key for x in settings for key in x)])
-    differing = [key for key in known if key != SEED and kinds([key]) > 1]
-    if len(differing) <= MAX_LABEL_KEYS:
-        return differing
-    enough = [key for key in differing if key in LEADING_KEYS]
-    for key in sorted(differing, key=lambda key: sum(key not in x for x in settings)):
-        if kinds([*enough, key]) > kinds(enough):
-            enough.append(key)
-    return enough
+def _folder_name(members: Sequence[SavedRun], runs: Sequence[SavedRun]) -> str:
+    """The folder that holds just these runs, or else the first one's, without what all share."""
+    own, every = ([run.folder.resolve().parts for run in x] for x in (members, runs))
+    name = _shared(own)
+    if sum(parts[: len(name)] == name for parts in every) > len(own):
+        name = own[0]
+    return visible("/".join(name[len(_shared(every)) :]) or name[-1])
+
+
+def _shared(paths: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """The parts that all begin with. Unlike os.path.commonpath, it takes several drives."""
+    levels = itertools.takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))
+    return tuple(names[0] for names in levels)

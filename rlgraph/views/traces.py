@@ -7,22 +7,26 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.ticker import MaxNLocator
 
 from rlgraph.spaces import Leaf, field_name
-from rlgraph.views.episode import Episode, Step
+from rlgraph.views.episode import Episode
 from rlgraph.views.figures import Panel, Section, legend_above
 from rlgraph.views.text import visible
 
 MAX_PANELS = 8  # of observations, of actions, and of `info`
 MAX_LINES = 8  # A wider array is a heat map.
 MAX_ROWS = 256  # of a heat map
+CATEGORY_COLOURS = [colormaps["tab10"](i) for i in range(10)]
 
 
 def traces(episode: Episode) -> Section:
     with closing(episode.experiment.environment.make()) as env:
         steps = list(episode.steps(env))
-    task, info = episode.task, _numbers(steps)
+    task, info = episode.task, _numbers([step.info for step in steps])
     panels: list[Panel] = [
         partial(_response, name, info.pop(name), info.pop(target))
         for name in list(info)
@@ -39,14 +43,14 @@ def traces(episode: Episode) -> Section:
     return Section(f"One episode (seed {episode.seed}): {episode}", panels)
 
 
-def _numbers(steps: Sequence[Step]) -> dict[str, np.ndarray]:
+def _numbers(infos: Sequence[dict[str, Any]]) -> dict[str, np.ndarray]:
     """Each `info` key that holds one number, over time."""
     columns: dict[str, np.ndarray] = {}
-    for i, step in enumerate(steps):
-        for key, value in step.info.items():
+    for i, info in enumerate(infos):
+        for key, value in info.items():
             if isinstance(value, int | float | np.integer | np.floating | np.bool_):
                 if str(key) not in columns:
-                    columns[str(key)] = np.full(len(steps), np.nan)
+                    columns[str(key)] = np.full(len(infos), np.nan)
                 columns[str(key)][i] = value
     return columns
 
@@ -57,7 +61,7 @@ def _signals(leaves: list[tuple[str, Leaf]], rows: np.ndarray) -> list[Panel]:
     for name, leaf in leaves[:MAX_PANELS]:
         values = rows[:, leaf.start : leaf.stop]
         if values.shape[1] > MAX_LINES:
-            panels.append(partial(_heat_map, name, values))
+            panels.append(partial(_heat_map, name, values, leaf.integer))
         elif rows.shape[1] > MAX_PANELS or values.shape[1] == 1:
             panels.append(partial(_lines, name, values, leaf.integer))
         else:
@@ -84,11 +88,25 @@ def _lines(name: str, values: np.ndarray, stepwise: bool, axes: Axes) -> None:
         legend_above(axes)
 
 
-def _heat_map(name: str, values: np.ndarray, axes: Axes) -> None:
-    """Each row is one value, from its lowest in the episode (dark) to its highest (bright)."""
+def _heat_map(name: str, values: np.ndarray, integer: bool, axes: Axes) -> None:
+    """Whole numbers share one scale. Readings differ in their units, so each row has its own."""
     shown = values[:, :: -(-values.shape[1] // MAX_ROWS)]
-    scaled = (shown - shown.min(0)) / np.where(np.ptp(shown, 0) > 0, np.ptp(shown, 0), 1)
+    style: dict[str, Any]
+    ticks: Any
+    if not integer:
+        spans = np.ptp(shown, 0)
+        shown = (shown - shown.min(0)) / np.where(spans > 0, spans, 1)
+        style, ticks, labels = {"vmin": 0, "vmax": 1}, [0, 1], ["row's\nmin", "row's\nmax"]
+    elif len(seen := np.unique(shown)) <= len(CATEGORY_COLOURS):
+        shown, colours = np.searchsorted(seen, shown), ListedColormap(CATEGORY_COLOURS[: len(seen)])
+        style = {"cmap": colours, "vmin": -0.5, "vmax": len(seen) - 0.5}
+        ticks, labels = range(len(seen)), [f"{x:.0f}" for x in seen]
+    else:
+        style, ticks, labels = {}, MaxNLocator(5, integer=True), None
     extent = (0, len(values), values.shape[1] - 0.5, -0.5)
-    axes.imshow(scaled.T, aspect="auto", interpolation="nearest", extent=extent, vmin=0, vmax=1)
+    image = axes.imshow(shown.T, aspect="auto", interpolation="nearest", extent=extent, **style)
+    key = axes.figure.colorbar(image, ax=axes, ticks=ticks, fraction=0.12, pad=0.03)
+    if labels:
+        key.set_ticklabels(labels)
     axes.set_title(f"{visible(name)}, by index")
     axes.grid(False)
