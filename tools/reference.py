@@ -8,12 +8,12 @@ from typing import Any
 import yaml
 
 from rlgraph.algorithms import ALGORITHMS
-from rlgraph.algorithms.parts.replay import PRIORITIES
-from rlgraph.algorithms.parts.traces import TRACE_OPTIMIZER
-from rlgraph.algorithms.td3 import NOISE
+from rlgraph.algorithms.traces import TRACE_OPTIMIZER
 from rlgraph.compiler import language
 from rlgraph.envs.settings import WRAPPER
-from rlgraph.model.layers import INIT
+from rlgraph.experience.replay import PRIORITIES
+from rlgraph.layers.network import INIT
+from rlgraph.nn.noise import NOISE
 from rlgraph.spec.kinds import REQUIRED, Choice, Key, Record
 
 PAGE = Path(__file__).parents[1] / "docs" / "spec.md"
@@ -74,14 +74,13 @@ def algorithm_tables() -> dict[str, str]:
         for key in sorted({key for key, _, _ in meanings})
     ]
     elsewhere = {
-        "`env.copies`": "default_copies",
-        "`train.steps`": "default_steps",
-        "`network.hidden`": "default_hidden",
-        "`network.activation`": "default_activation",
-        "normalises `obs`": "default_normalize",
+        "`env.copies`": "copies",
+        "`train.steps`": "steps",
+        "`network.hidden`": "hidden",
+        "`network.activation`": "activation",
     }
     defaults += [
-        [label, *(as_yaml(getattr(x, attribute)) for x in ALGORITHMS.values())]
+        [label, *(as_yaml(getattr(x.defaults, attribute)) for x in ALGORITHMS.values())]
         for label, attribute in elsewhere.items()
     ]
     kinds = [[f"`{name}`", inspect.getdoc(x) or ""] for name, x in ALGORITHMS.items()]

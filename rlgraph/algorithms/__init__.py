@@ -1,19 +1,7 @@
-"""The algorithms. Each records its maths as ops, and knows nothing of the engine or of files."""
+"""The built-in algorithms and optimisers. They use `rlgraph.nn`, as a user's own do."""
 
-from rlgraph.algorithms.a2c import A2C
-from rlgraph.algorithms.base import Algorithm
-from rlgraph.algorithms.dqn import DQN
-from rlgraph.algorithms.ppo import PPO
-from rlgraph.algorithms.sac import SAC
-from rlgraph.algorithms.td3 import DDPG, TD3
-from rlgraph.algorithms.td_ac import TDActorCritic
+# The order is that of lists in messages and in the reference.
+from rlgraph.algorithms import optimizers, td_ac, a2c, ppo, dqn, ddpg, td3, sac  # noqa: I001, F401
+from rlgraph.nn.base import ALGORITHMS, Algorithm
 
-ALGORITHMS: dict[str, type[Algorithm]] = {
-    "td_ac": TDActorCritic,
-    "a2c": A2C,
-    "ppo": PPO,
-    "dqn": DQN,
-    "ddpg": DDPG,
-    "td3": TD3,
-    "sac": SAC,
-}
+__all__ = ["ALGORITHMS", "Algorithm"]

@@ -1,95 +1,77 @@
-from collections.abc import Iterator
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
-import numpy as np
-
-from rlgraph.algorithms.base import Blocks, hidden_layers
-from rlgraph.algorithms.off_policy import OffPolicy
-from rlgraph.algorithms.parts.context import DIVERGED, Context
-from rlgraph.algorithms.parts.distributions import best, masked
-from rlgraph.algorithms.parts.replay import Batch
-from rlgraph.experience.clock import Schedule, schedule
-from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, Tensor, constant
-from rlgraph.model.forward import Pass
-from rlgraph.model.model import Output
-from rlgraph.model.task import Frame
-from rlgraph.spec.kinds import BOOLEAN, FRACTION, Key, number, word
+from rlgraph import nn
+from rlgraph.nn import Key, Tensor
 
 
-class DQN(OffPolicy):
-    """Deep Q-learning from replay, against a target network."""
+@nn.algorithm
+class DQN(nn.OffPolicy):
+    """Deep Q-learning from replay, against a target network.
+
+    With a `temperature`, which is in the reward's units, `normalize_reward` is false by default.
+    """
 
     epsilon: Annotated[
-        Schedule, Key(schedule(FRACTION), "The probability of a random action while training.")
+        nn.Schedule,
+        Key(nn.schedule(nn.FRACTION), "The probability of a random action while training."),
     ] = {"from": 1.0, "to": 0.05, "over": 20_000}  # noqa: RUF012
     temperature: Annotated[
-        Schedule | None,
+        nn.Schedule | None,
         Key(
-            schedule(number(0)),
+            nn.schedule(nn.number(0)),
             "Explore by Boltzmann's rule instead: sample from softmax(Q/temperature).",
             excludes="epsilon",
         ),
     ] = None
-    double: Annotated[
-        bool, Key(BOOLEAN, "Whether the live network picks the action that the target values.")
-    ] = True
-    loss: Annotated[str, Key(word("mse", "huber"), "The loss on the TD error.")] = "mse"
+    double: Annotated[bool, "Whether the live network picks the action that the target values."] = (
+        True
+    )
+    loss: Annotated[Literal["mse", "huber"], "The loss on the TD error."] = "mse"
     buffer_size = 100_000
     train_freq = 4
     tau = 1.0
     target_update_interval = 200
     max_grad_norm = 10.0
 
-    default_steps = 200_000
+    actions = "discrete"
+    defaults = nn.Defaults(steps=200_000)
 
-    def outputs(self) -> dict[str, Output]:
-        return {"q": Output(self.task.heads[0].size, "each action's value")}
+    def outputs(self) -> dict[str, nn.Output]:
+        return {"q": nn.Output(self.task.heads[0].size, "each action's value")}
 
-    def objections(self, time_limit: int | None) -> Iterator[tuple[tuple[str, ...], str]]:
-        if [head.discrete for head in self.task.heads] != [True]:
-            space = self.task.actions.space
-            yield ("algorithm", "type"), f"dqn needs one Discrete action, not {space}; use ppo"
+    def dependent_defaults(self) -> dict[str, Any]:
+        return {} if self.temperature is None else {"normalize_reward": False}
 
-    def default_network(self, source: dict[str, Any], hidden: list[int], activation: Any) -> Blocks:
-        return {"q": {**source, "layers": [*hidden_layers(hidden, activation), {"dense": "auto"}]}}
+    def outline(self, copies: int, time_limit: int | None) -> nn.Outline:
+        return replace(super().outline(copies, time_limit), exploration_keys=["epsilon"])
 
-    def start(self, context: Context) -> None:
-        super().start(context)
-        self.target = self.target_of(self.model.weights, self.model.nodes)
-        self.descent = self.optimizer_of(self.group("q", self.model.nodes))
+    def decide(self, forward: nn.ForwardPass, stream: nn.Stream | None = None) -> Tensor:
+        return nn.best(forward["q"], self.allowed(forward.obs))
 
-    def allowed(self, frame: Frame) -> Tensor | None:
-        return self.task.heads[0].allowed(frame)
-
-    def decide(self, forward: Pass, stream: fn.Stream | None) -> Tensor:
-        return best(forward["q"], self.allowed(forward.frame))
-
-    def act(self, frame: Frame) -> Tensor:
-        q = self.model.forward(frame)["q"]
-        allowed, stream = self.allowed(frame), self.context.exploration
-        fn.require_finite(q, DIVERGED + "q")
-        anything = stream.choice(masked(constant(np.zeros(q.shape)), allowed))
+    def act(self, obs: nn.Frame) -> Tensor:
+        q, allowed, stream = self.forward(obs)["q"], self.allowed(obs), self.stream("exploration")
+        nn.stop_unless_finite(q, "q")
+        anything = self.random_action(obs)
         if self.temperature is not None:
-            temperature = fn.maximum(self.clock.value(self.temperature), 1e-6).cast(F32)
-            self.context.report(temperature=temperature)
-            logits = fn.maximum((q - masked(q, allowed).max(1)) / temperature, -1e4)
-            return fn.where(self.warming_up(), anything, stream.choice(masked(logits, allowed)))
-        epsilon = fn.maximum(self.warming_up(), self.clock.value(self.epsilon)).cast(F32)
-        self.context.report(epsilon=epsilon)
-        return fn.where(stream.uniform(anything.shape) < epsilon, anything, best(q, allowed))
+            temperature = nn.maximum(self.clock.value(self.temperature), 1e-6)
+            self.report(temperature=temperature)
+            logits = nn.maximum((q - nn.masked(q, allowed).max(1)) / temperature, -1e4)
+            return nn.where(self.warming_up(), anything, stream.choice(nn.masked(logits, allowed)))
+        epsilon = nn.maximum(self.warming_up(), self.clock.value(self.epsilon))
+        self.report(epsilon=epsilon)
+        return nn.where(stream.uniform(anything.shape) < epsilon, anything, nn.best(q, allowed))
 
-    def update(self, batch: Batch) -> None:
-        step = batch.step
-        next_q = self.model.forward(step.next_frame, weights=self.target)["q"]
-        judge = self.model.forward(step.next_frame)["q"] if self.double else next_q
-        next_value = fn.pick(next_q, best(judge, self.allowed(step.next_frame)))
-        target = (step.reward + batch.discount * next_value).detach()
+    def learn(self, batch: nn.Batch) -> None:
+        next_q = self.forward(batch.next_obs, self.target())["q"]
+        judge = self.forward(batch.next_obs)["q"] if self.double else next_q
+        next_value = nn.pick(next_q, nn.best(judge, self.allowed(batch.next_obs)))
+        target = (batch.reward + batch.discount * next_value).detach()
 
-        q = self.learning_pass(step.frame, self.model.nodes)["q"]
-        error = fn.pick(q, step.action) - target
-        loss = ((fn.square if self.loss == "mse" else fn.huber)(error) * batch.weight).mean()
-        self.context.report(q_loss=loss)
-        self.replay.rank(batch, error)
-        self.descent.minimize(loss)
-        self.sync(at_update=True)
+        q = self.forward(batch.obs, training=True)["q"]
+        error = nn.pick(q, batch.action) - target
+        loss = batch.mean(nn.square(error) if self.loss == "mse" else nn.huber(error))
+        self.report(q_loss=loss)
+        self.replay.update_priorities(batch, error)
+        self.minimize(loss, self.group("q"))
+        self.update_targets()

@@ -1,77 +1,52 @@
 from typing import Annotated
 
-import numpy as np
-
-from rlgraph.algorithms.on_policy import OnRollouts
-from rlgraph.algorithms.parts.context import Context
-from rlgraph.algorithms.parts.rollout import Weighted
-from rlgraph.experience.clock import RATE, Schedule
-from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, F64, Tensor, Variable, repeat
-from rlgraph.model.task import Frame
-from rlgraph.spec.kinds import Key, whole
+from rlgraph import nn
+from rlgraph.nn import Key, Tensor
 
 MAX_LOG_RATIO = 20.0  # keeps the ratio finite when a deviation collapses
 
 
-class PPO(OnRollouts):
+@nn.algorithm
+class PPO(nn.OnPolicy):
     """Proximal policy optimisation: epochs of minibatches on a clipped objective."""
 
-    batch_size: Annotated[int, Key(whole(), "The size of a minibatch.")] = 256
-    n_epochs: Annotated[int, Key(whole(1, 10_000), "Passes over each rollout.")] = 10
-    clip_range: Annotated[
-        Schedule, Key(RATE, "How far the ratio of probabilities may move from 1.")
-    ] = 0.2
-    n_steps = 256
-    normalize_advantage = True
+    n_steps: nn.RolloutLength = 256
+    gae_lambda: nn.GaeLambda = 0.95
+    vf_coef: nn.ValueWeight = 0.5
+    normalize_advantage: nn.NormalizeAdvantage = True
+    max_grad_norm: nn.MaxGradNorm = 0.5
+    batch_size: Annotated[int, Key(nn.whole(), "The size of a minibatch.")] = 256
+    n_epochs: Annotated[int, Key(nn.whole(1, 10_000), "Passes over each rollout.")] = 10
+    clip_range: Annotated[nn.Schedule, "How far the ratio of probabilities may move from 1."] = 0.2
 
-    default_steps = 300_000
-    extra_columns = 1
-
-    def start(self, context: Context) -> None:
-        super().start(context)
-        self.old_log_prob = Variable("step/log_prob", (context.copies, 1))
-        self.position = Variable("rollout/position", (), F64)
-        self.shuffling = fn.Stream("minibatches")
-
-    def act(self, frame: Frame) -> Tensor:
-        policy = self.policy(self.model.forward(frame))
-        action = policy.sample(self.context.exploration)
-        self.old_log_prob.assign(policy.log_prob(action))
+    def act(self, obs: nn.Frame) -> Tensor:
+        policy = self.policy(self.forward(obs))
+        action = policy.sample(self.stream("exploration"))
+        self.remember(log_prob=policy.log_prob(action))
         return action
 
-    def extras(self) -> list[Tensor]:
-        return [self.old_log_prob]
+    def update(self) -> None:
+        with self.rollout.when_complete() as steps:
+            value = self.value(steps.obs)
+            advantage = self.rollout.advantages(steps, value, self.value, self.gae_lambda)
+            returns = value + advantage
+            with self.rollout.minibatches(self.batch_size, self.n_epochs) as batch:
+                self.learn(batch, nn.take(advantage, batch.rows), nn.take(returns, batch.rows))
 
-    def update(self, rows: Tensor, weighted: Weighted) -> None:
-        step, _ = self.rollout.storage.unpack(rows)
-        value = self.model.forward(step.frame)["critic"]
-        advantage = self.advantages(step, value, weighted)
-        targets = fn.concat([advantage, value + advantage])
-
-        size, count = min(self.batch_size, self.rollout.size), self.rollout.count
-        ragged = weighted.real is not None or self.rollout.size % size
-        with repeat(self.n_epochs):
-            order = self.shuffling.permutation(count, self.rollout.size + size)
-            self.position.assign(0)
-            with repeat(fn.floor((count + size - 1) / size)):
-                picks = fn.take(order, self.position + np.arange(size))
-                minibatch = Weighted(size, count - self.position if ragged else None)
-                self.improve_on(fn.take(rows, picks), fn.take(targets, picks), minibatch)
-                self.position.assign(self.position + size)
-
-    def improve_on(self, rows: Tensor, targets: Tensor, weighted: Weighted) -> None:
-        step, old_log_prob = self.rollout.storage.unpack(rows)
-        advantage, returns = fn.split(targets, [1, 1])
+    def learn(self, batch: nn.Batch, advantage: Tensor, returns: Tensor) -> None:
         if self.normalize_advantage:
-            advantage = weighted.standardized(advantage)
-        forward = self.learning_pass(step.frame, self.model.nodes)
+            advantage = batch.standardized(advantage)
+        forward = self.forward(batch.obs, training=True)
         policy = self.policy(forward)
-        ratio = fn.exp(fn.minimum(policy.log_prob(step.action) - old_log_prob, MAX_LOG_RATIO))
+        log_ratio = policy.log_prob(batch.action) - batch.extras["log_prob"]
+        ratio = nn.exp(nn.minimum(log_ratio, MAX_LOG_RATIO))
         reach = self.clock.value(self.clip_range)
-        clipped = fn.clip(ratio, 1 - reach, 1 + reach).cast(F32)
-        self.improve(
-            actor_loss=-weighted.mean(fn.minimum(ratio * advantage, clipped * advantage)),
-            critic_loss=weighted.mean(fn.square(forward["critic"] - returns)),
-            entropy=weighted.mean(policy.entropy()),
-        )
+        clipped = nn.clip(ratio, 1 - reach, 1 + reach)
+
+        actor_loss = -batch.mean(nn.minimum(ratio * advantage, clipped * advantage))
+        critic_loss = batch.mean(nn.square(forward["critic"] - returns.detach()))
+        entropy = batch.mean(policy.entropy())
+        self.report(actor_loss=actor_loss, critic_loss=critic_loss, entropy=entropy)
+        loss = actor_loss + self.vf_coef * critic_loss + batch.mean(policy.overshoot())
+        self.minimize(loss - self.entropy_bonus(entropy), *self.groups())
+        self.clock.count_update()

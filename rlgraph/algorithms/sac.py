@@ -1,87 +1,90 @@
 import math
+from dataclasses import replace
 from typing import Annotated, Any
 
-from rlgraph.algorithms.base import Blocks, heads_on_trunk, hidden_layers
-from rlgraph.algorithms.off_policy import ActionCritics
-from rlgraph.algorithms.parts.context import Context
-from rlgraph.algorithms.parts.distributions import Gaussian
-from rlgraph.algorithms.parts.optimizers import Group, Optimizer
-from rlgraph.algorithms.parts.replay import Batch
-from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import Tensor
-from rlgraph.model.forward import Pass
-from rlgraph.model.model import Model, Output
-from rlgraph.model.node import Parameter
-from rlgraph.spec.kinds import NUMBER, POSITIVE, Either, Key, number, word
+from rlgraph import nn
+from rlgraph.nn import Key, Tensor
 
 
-class SAC(ActionCritics):
-    """Soft actor-critic: a squashed Gaussian policy that maximises reward and entropy."""
+@nn.algorithm
+class SAC(nn.OffPolicy):
+    """Soft actor-critic: a squashed Gaussian policy that maximises reward and entropy.
 
+    With a fixed `ent_coef`, which is in the reward's units, `normalize_reward` is false by default.
+    """
+
+    critic_learning_rate: nn.CriticRate = None
     ent_coef: Annotated[
-        Any, Key(Either(number(0), word("auto")), "The temperature α, or `auto` to learn it.")
+        Any,
+        Key(nn.Either(nn.number(0), nn.word("auto")), "The temperature α, or `auto` to learn it."),
     ] = "auto"
-    ent_coef_init: Annotated[float, Key(POSITIVE, "A learned temperature's first value.")] = 1.0
+    ent_coef_init: Annotated[float, Key(nn.POSITIVE, "A learned temperature's first value.")] = 1.0
     target_entropy: Annotated[
-        Any, Key(NUMBER, "What a learned temperature aims for; by default −1 for each action.")
+        Any, Key(nn.NUMBER, "What a learned temperature aims for; by default −1 for each action.")
     ] = None
 
+    actions = "continuous"
+    defaults = nn.Defaults(steps=50_000)
     stochastic = True
 
-    def outputs(self) -> dict[str, Output]:
-        stds = {x.std: Output(x.size, "a deviation", positive=True) for x in self.task.heads}
-        return super().outputs() | stds
-
-    def default_network(self, source: dict[str, Any], hidden: list[int], activation: Any) -> Blocks:
-        heads: dict[str, list[Any]] = {}
+    def outputs(self) -> dict[str, nn.Output]:
+        outputs = {}
         for head in self.task.heads:
-            heads |= {head.name: [{"dense": "auto"}], head.std: [{"dense": "auto"}, "softplus"]}
-        actor = heads_on_trunk(source, hidden_layers(hidden, activation), heads)
-        return actor | self.default_critic(source, hidden, activation)
+            outputs[head.name] = nn.Output(head.size, "the action")
+            outputs[head.std] = nn.Output(head.size, "a deviation", positive=True)
+        return outputs | {"critic": nn.Critics.OUTPUT}
 
     def dependent_defaults(self) -> dict[str, Any]:
-        return {"target_entropy": -self.task.actions.size}
-
-    def idle_keys(self, model: Model) -> dict[str, str]:
-        fixed = [] if self.ent_coef == "auto" else ["ent_coef_init", "target_entropy"]
-        return super().idle_keys(model) | dict.fromkeys(fixed, "ent_coef is not auto")
-
-    def start(self, context: Context) -> None:
-        super().start(context)
-        self.sampling = fn.Stream("policy")
         if self.ent_coef == "auto":
-            self.log_alpha = Parameter("log_ent_coef", (), math.log(self.ent_coef_init))
-            group = Group("ent_coef", [self.log_alpha], self.learning_rate)
-            self.alpha_descent = Optimizer(self.optimizer, [group], self.clock)
+            return {"target_entropy": -self.task.actions.size}
+        return {"normalize_reward": False}
 
-    def sample(self, forward: Pass, stream: fn.Stream) -> tuple[Tensor, Tensor]:
+    def unused_keys(self, model: nn.Model) -> dict[str, str]:
+        fixed = [] if self.ent_coef == "auto" else ["ent_coef_init", "target_entropy"]
+        return super().unused_keys(model) | dict.fromkeys(fixed, "ent_coef is not auto")
+
+    def outline(self, copies: int, time_limit: int | None) -> nn.Outline:
+        return replace(super().outline(copies, time_limit), critics=2)
+
+    def sample(self, forward: nn.ForwardPass, stream: nn.Stream) -> tuple[Tensor, Tensor]:
         """A squashed action, and the logarithm of its density."""
-        mean = fn.concat([forward[head.name] for head in self.task.heads])
-        policy = Gaussian(mean, fn.concat([forward[head.std] for head in self.task.heads]))
+        mean = nn.concat([forward[head.name] for head in self.task.heads])
+        policy = nn.Gaussian(mean, nn.concat([forward[head.std] for head in self.task.heads]))
         z = stream.normal(mean.shape)
         u = mean + policy.std * z
-        log_slope = 2.0 * (math.log(2) - u - fn.softplus(-2.0 * u))  # ln(1 − tanh² u)
-        return fn.tanh(u), policy.log_density(z) - log_slope.sum(1)
+        log_slope = 2.0 * (math.log(2) - u - nn.softplus(-2.0 * u))  # ln(1 − tanh² u)
+        return nn.tanh(u), policy.log_density(z) - log_slope.sum(1)
 
-    def decide(self, forward: Pass, stream: fn.Stream | None) -> Tensor:
+    def decide(self, forward: nn.ForwardPass, stream: nn.Stream | None = None) -> Tensor:
         if stream is not None:
             return self.sample(forward, stream)[0]
-        return fn.tanh(fn.concat([forward[head.name] for head in self.task.heads]))
+        return nn.tanh(nn.concat([forward[head.name] for head in self.task.heads]))
 
-    def update(self, batch: Batch) -> None:
-        alpha = fn.exp(self.log_alpha) if self.ent_coef == "auto" else self.ent_coef
-        later = self.model.forward(batch.step.next_frame)
-        next_action, log_prob = self.sample(later, self.sampling)
-        self.fit_critics(
-            batch, self.lowest_value(later, next_action, self.targets) - alpha * log_prob
-        )
-
-        forward = self.learning_pass(batch.step.frame, self.actor_only)
-        action, log_prob = self.sample(forward, self.sampling)
-        loss = (alpha * log_prob - self.lowest_value(forward, action, self.critics)).mean()
-        entropy = -log_prob.mean().detach()
-        self.context.report(actor_loss=loss, entropy=entropy, ent_coef=alpha)
-        self.actor_descent.minimize(loss)
+    def learn(self, batch: nn.Batch) -> None:
+        critics, stream, alpha = nn.Critics(self, twin=True), self.stream("policy"), self.ent_coef
         if self.ent_coef == "auto":
-            self.alpha_descent.minimize(self.log_alpha * (entropy - self.target_entropy))
-        self.sync(at_update=True)
+            log_alpha = self.parameter("log_ent_coef", init=math.log(self.ent_coef_init))
+            alpha = nn.exp(log_alpha)
+
+        later = self.forward(batch.next_obs)
+        next_action, next_log_prob = self.sample(later, stream)
+        next_value = critics.lowest(later, next_action, critics.targets) - alpha * next_log_prob
+        target = (batch.reward + batch.discount * next_value).detach()
+
+        errors = [q - target for q in critics.training_values(batch.obs, batch.action)]
+        critic_loss = batch.mean(nn.square(errors[0]) + nn.square(errors[1]))
+        self.report(critic_loss=critic_loss)
+        self.replay.update_priorities(batch, errors[0])
+        self.minimize(critic_loss, *critics.groups)
+
+        forward = self.forward(batch.obs, training=critics.actor_nodes)
+        action, log_prob = self.sample(forward, stream)
+        actor_loss = (alpha * log_prob - critics.lowest(forward, action, critics.live)).mean()
+        entropy = -log_prob.mean().detach()
+        self.report(actor_loss=actor_loss, entropy=entropy, ent_coef=alpha)
+        self.minimize(actor_loss, critics.actor_group)
+
+        if self.ent_coef == "auto":
+            alpha_loss = log_alpha * (entropy - self.target_entropy)
+            self.minimize(alpha_loss, self.group("ent_coef", [log_alpha]), clip=False)
+        self.update_targets()

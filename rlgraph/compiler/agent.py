@@ -1,13 +1,20 @@
-"""The programs that an environment's driver calls in turn: `act`, then after its step, `learn`."""
+"""A learning agent: the program `act`, and after the environment's step, `observe` and `update`."""
 
-from rlgraph.algorithms.parts.context import Context, Step
 from rlgraph.compiler import memory
 from rlgraph.compiler.experiment import Experiment
+from rlgraph.compiler.policy_check import require_action
 from rlgraph.compiler.ports import PAUSED, Ports
 from rlgraph.compiler.tally import Tally
+from rlgraph.experience.buffer import require_storable
+from rlgraph.experience.context import Context
+from rlgraph.experience.rewards import RewardScaler
+from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F64, Program, Variable
-from rlgraph.model.statistics import Normalizers
+from rlgraph.graph.tensor import F64, Program, Role, Tensor, Variable
+from rlgraph.model.task import Frame
+from rlgraph.spec.blame import blaming_users
+
+FORBIDDEN = "the algorithm chose an action that the mask forbids"
 
 
 class Learner:
@@ -15,45 +22,81 @@ class Learner:
 
     def __init__(self, experiment: Experiment) -> None:
         memory.require_room_to_record(experiment)
-        spec, model, self.algorithm = experiment.spec, experiment.model, experiment.algorithm
+        spec, algorithm = experiment.spec, experiment.algorithm
+        self.algorithm, self.model = algorithm, experiment.model
         copies, self.info_keys = spec["env"]["copies"], spec["train"]["log_info"]
-        self.ports = ports = Ports(experiment, copies, len(self.info_keys))
-        limit = experiment.interface.time_limit
-        self.context = Context(model, copies, limit, Normalizers(model), ports.first)
+        self.ports = Ports(experiment, copies, len(self.info_keys))
+        self.context = Context(
+            model=self.model,
+            copies=copies,
+            time_limit=experiment.interface.time_limit,
+            gamma=algorithm.gamma,
+            rewards=RewardScaler(algorithm.normalize_reward, copies, algorithm.gamma),
+            first=self.ports.first,
+        )
         self.clock = self.context.clock
-        self.algorithm.start(self.context)
-        self.last_step, self.last_episode = (Variable(f"pause/{x}", (), F64) for x in "se")
-        # What `learn` needs of the moment of acting.
-        self.rows = Variable("step/obs", ports.obs.shape)
-        self.began = Variable("step/first", (copies, 1))
-        self.action = Variable("step/action", (copies, sum(x.width for x in model.task.heads)))
-        self.tally = Tally(ports, self.clock)
-        with Program() as act:
-            self._act()
-        with Program() as learn:
-            self._learn()
-        self.programs = {"act": act, "learn": learn}
+        self.last_step, self.last_episode = (
+            Variable(f"pause/{unit}", (), F64, role=Role.SCRATCH) for unit in ("step", "episode")
+        )
+        self.tally = Tally(self.ports, self.clock)
+        with blaming_users():
+            algorithm.start(self.context)
+            with Program() as self.act:
+                self._act()
+            with Program() as self.observe:
+                self._observe()
+            with Program() as self.update:
+                algorithm.update()
+        with Program() as pause:
+            fn.halt(self.clock.steps > self.last_step, PAUSED)
+            fn.halt(self.clock.episodes > self.last_episode, PAUSED)
+        # A driver makes one call on each side of the environment's step.
+        self.programs = {"act": self.act, "learn": self.observe + self.update + pause}
         memory.require_room_to_run(experiment, self.programs.values())
 
     def _act(self) -> None:
-        ports, normalizers = self.ports, self.context.normalizers
+        ports, model = self.ports, self.model
         rows = ports.checked(ports.obs)
-        frame = ports.perceive(rows)
-        normalizers.observe(ports.model.forward(frame))
-        if not self.algorithm.publishes_statistics:
-            normalizers.publish()
-        action = self.algorithm.act(frame)
+        obs = ports.perceive(rows)
+        require_storable(model, obs)
+        model.collect_statistics(obs)
+        if not self.algorithm.experience.holds_statistics:
+            model.publish_statistics()
+        action = self.algorithm.act(obs)
+        self._require_allowed(obs, action)
         ports.send(action)
-        self.action.assign(action)
-        self.rows.assign(rows)
-        self.began.assign(ports.first)
+        # What `observe` needs of this moment.
+        self.rows, self.action = _kept("obs", rows), _kept("action", action)
+        self.began = _kept("first", ports.first)
 
-    def _learn(self) -> None:
-        ports, task, clock = self.ports, self.ports.task, self.clock
-        observed, reward = task.frame(ports.checked(ports.next_obs)), ports.checked(ports.reward)
-        next_frame = ports.model.complete(observed, ports.first * 0.0, ports.memories)
+    def _require_allowed(self, obs: Frame, action: Tensor) -> None:
+        task = self.model.task
+        require_action(self.algorithm, action, rows=self.context.copies)
+        for head, part in zip(task.heads, task.split(action), strict=True):
+            if (allowed := head.allowed(obs)) is not None:
+                fn.halt(fn.equal(fn.pick(allowed, part), 0.0).sum(), FORBIDDEN)
+
+    def _observe(self) -> None:
+        ports, model = self.ports, self.model
+        observed = model.task.frame(ports.checked(ports.next_obs))
+        ports.checked(ports.reward)
+        next_obs = model.complete(observed, ports.first * 0.0, ports.memories)
+        require_storable(model, next_obs)
         self.tally.record()
-        frame = {**task.frame(self.rows), **ports.memories}
-        self.algorithm.learn(Step(frame, self.action, reward, next_frame, ports.alive, self.began))
-        fn.halt(clock.steps > self.last_step, PAUSED)
-        fn.halt(clock.episodes > self.last_episode, PAUSED)
+        step = Transition(
+            obs=model.typed(model.task.frame(self.rows)) | ports.memories,
+            action=self.action,
+            reward=ports.reward,
+            next_obs=next_obs,
+            alive=ports.alive,
+            first=self.began,
+            extras=dict(self.context.extras),
+        )
+        self.context.rewards.add(step)
+        self.algorithm.observe(step)
+
+
+def _kept(name: str, value: Tensor) -> Variable:
+    variable = Variable(f"step/acted/{name}", value.shape, value.dtype, role=Role.SCRATCH)
+    variable.assign(value)
+    return variable

@@ -8,7 +8,10 @@ from typing import Any
 
 from rlgraph.algorithms import ALGORITHMS, Algorithm
 from rlgraph.compiler import language
-from rlgraph.compiler.references import anchor_paths
+from rlgraph.compiler.default_network import expand_short_form
+from rlgraph.compiler.imports import folders_of, import_all, written_imports
+from rlgraph.compiler.policy_check import claim_policy_state
+from rlgraph.compiler.references import anchor_paths, init_from
 from rlgraph.compiler.run_settings import complete_evaluation, evaluation_settings
 from rlgraph.compiler.tasks import task_of
 from rlgraph.envs.factory import (
@@ -17,13 +20,16 @@ from rlgraph.envs.factory import (
 from rlgraph.envs.interface import Interface, inspect_environment
 from rlgraph.errors import UsageError
 from rlgraph.examples import examples
-from rlgraph.model.model import Model, reads
+from rlgraph.model.builder import build_model
+from rlgraph.model.model import Model
 from rlgraph.model.task import Task
+from rlgraph.nn.base import Outline
 from rlgraph.spec import document
+from rlgraph.spec.blame import blaming_users
 from rlgraph.spec.document import Item
 from rlgraph.spec.faults import Faults
-from rlgraph.spec.kinds import Kind, MapOf
 from rlgraph.spec.overrides import override
+from rlgraph.spec.registry import users_names
 
 Source = str | os.PathLike | Mapping[str, Any] | Item
 Spec = dict[str, Any]
@@ -40,7 +46,11 @@ class Experiment:
 
     @property
     def environment(self) -> Environment:
-        return Environment(self.spec["env"])
+        return Environment(self.spec["env"], imports=self.spec["imports"], faults=self.faults)
+
+    @property
+    def outline(self) -> Outline:
+        return self.algorithm.outline(self.spec["env"]["copies"], self.interface.time_limit)
 
     @property
     def evaluation(self) -> dict[str, Any]:
@@ -55,31 +65,50 @@ def compile_spec(
     if not isinstance(overrides, Mapping | None):
         raise UsageError("overrides must be a dict, such as {'train.seed': 1}")
     if isinstance(source, str | os.PathLike):
-        root, folder = _read(Path(source)), Path(source).parent
+        root, origin = _read(Path(source)), Path(source)
     else:
         root = source if isinstance(source, Item) else document.wrap(dict(source), "spec")
-        folder = Path()
-    root, postponed = _override_written(root, overrides or {})
+        origin = Path()
+    overrides = overrides or {}
+    own = {path: value for path, value in overrides.items() if path.split(".")[0] == "imports"}
+    with_imports = override(root, language.SPEC, own)
+    imports = written_imports(with_imports, origin)
+    if interface is None:
+        import_all(imports, Faults(with_imports))
+    with users_names(folders_of(imports)), blaming_users():
+        return _compile(root, origin, overrides, interface)
+
+
+def _compile(
+    root: Item, origin: Path, overrides: Mapping[str, Any], interface: Interface | None
+) -> Experiment:
+    root, postponed = _override_written(root, overrides)
     faults = Faults(root)
     spec = language.SPEC.resolve(root, (), faults)
+    if faults.found and spec["imports"] and interface is not None:
+        needed = ", ".join(spec["imports"])
+        faults.add(("imports",), f"loading a run imports nothing; first import {needed}")
     if faults.under("env") or not spec["env"] or not spec["algorithm"]:
         faults.check()
     if interface is None:
-        anchor_paths(spec, folder, overrides or {})
+        anchor_paths(spec, origin, overrides)
         interface = inspect_environment(spec["env"], faults)
     task = task_of(interface, spec["env"], faults)
-    algorithm = ALGORITHMS[spec["algorithm"]["type"]](spec["algorithm"], task)
-    objections = list(algorithm.objections(interface.time_limit))
-    for objection in objections:
-        faults.add(*objection)
-    if objections or faults.under("env") or spec["network"] is None:
+    algorithm = _algorithm(spec, root, task)
+    problems = list(algorithm.validate(interface.time_limit))
+    for problem in problems:
+        faults.add(*problem)
+    if problems or faults.under("env") or spec["network"] is None:
         faults.check()
-    _expand_blocks(spec, root, algorithm, postponed, faults)
-    model = Model(spec, task, algorithm.outputs(), faults)
+    if _is_shorthand(_written_network(root)):
+        expand_short_form(spec, algorithm, postponed, faults)
+    spec["preprocess"] = spec["preprocess"] or {}
+    model = build_model(spec, task, algorithm.outputs(), faults)
     _fill_defaults(spec, algorithm, faults)
     if not any(map(faults.under, ("preprocess", "network", "algorithm"))):
-        _settle_algorithm(spec, root, algorithm, model, faults)
+        _drop_unused_keys(spec, root, algorithm, model, faults)
     faults.check()
+    claim_policy_state(algorithm, model)
     return Experiment(spec, interface, task, model, algorithm, faults)
 
 
@@ -115,70 +144,39 @@ def _is_shorthand(network: Item) -> bool:
     return language.NETWORK.pick(network) is language.SHORTHAND
 
 
-def _expand_blocks(
-    spec: Spec, root: Item, algorithm: Algorithm, postponed: dict[str, Any], faults: Faults
-) -> None:
-    """Write out the blocks that a shorthand, or a missing section, stands for."""
+def _given_keys(root: Item) -> dict[str, Any]:
+    written = root.value["algorithm"].plain()
+    return {k: v for k, v in written.items() if v is not None} if isinstance(written, dict) else {}
 
-    def resolved(kind: Kind, value: Any, section: str, changes: Mapping[str, Any]) -> Any:
-        item = document.wrap({section: value}, faults.locate((section,)))
-        item = override(item, MapOf(kind, ""), changes)
-        return kind.resolve(item.value[section], (section,), faults)
 
-    if not _is_shorthand(_written_network(root)):
-        spec["preprocess"] = spec["preprocess"] or {}
-        return
-    short = spec["network"]
-    short["hidden"] = algorithm.default_hidden if short["hidden"] is None else short["hidden"]
-    short["activation"] = short["activation"] or algorithm.default_activation
-    in_short = {k: v for k, v in postponed.items() if k.split(".")[1] in short}
-    if in_short:
-        short = resolved(language.SHORTHAND, short, "network", in_short)
-    measures = any(not leaf.discrete for leaf in algorithm.task.observations.leaves)
-    if (
-        spec["preprocess"] is None
-        and algorithm.default_normalize
-        and measures
-        and not short["input"]
-    ):
-        blocks = {"normalized": {"input": "obs", "layers": ["normalize"]}}
-        spec["preprocess"] = resolved(language.PREPROCESS, blocks, "preprocess", {})
-    preprocess = spec["preprocess"] = spec["preprocess"] or {}
-    if faults.under("network") or faults.under("preprocess"):
-        faults.check()
-    read = {name for block in preprocess.values() for name in reads(block)}
-    inputs = short["input"] or [name for name in preprocess if name not in read] or ["obs"]
-    inputs = [inputs] if isinstance(inputs, str) else inputs
-    blocks = algorithm.default_network(
-        {"input": inputs[0]} if len(inputs) == 1 else {"concat": inputs},
-        short["hidden"],
-        short["activation"],
-    )
-    in_blocks = {k: v for k, v in postponed.items() if k not in in_short}
-    spec["network"] = resolved(language.BLOCKS, blocks, "network", in_blocks)
+def _algorithm(spec: Spec, root: Item, task: Task) -> Algorithm:
+    """With the defaults that follow from other keys, which also go into the spec."""
+    settings, given = spec["algorithm"], _given_keys(root)
+    create = ALGORITHMS[settings["type"]]
+    dependent = create(settings, task).dependent_defaults()
+    if "log_std_init" in settings and init_from(spec):
+        dependent["log_std_init"] = None
+    settings.update({key: value for key, value in dependent.items() if key not in given})
+    return create(settings, task)
 
 
 def _fill_defaults(spec: Spec, algorithm: Algorithm, faults: Faults) -> None:
     env, train = spec["env"], spec["train"]
-    env["copies"] = env["copies"] or algorithm.default_copies
+    env["copies"] = env["copies"] or algorithm.defaults.copies
     if env["copies"] > algorithm.max_copies:
         faults.add(("env", "copies"), f"this algorithm's limit is {algorithm.max_copies}")
     if env["parallel"] and env["copies"] == 1:
         faults.add(("env", "parallel"), "it has no effect with one copy; raise env.copies")
     if not train["episodes"]:
-        train["steps"] = train["steps"] or algorithm.default_steps
+        train["steps"] = train["steps"] or algorithm.defaults.steps
     complete_evaluation(spec, algorithm, faults)
 
 
-def _settle_algorithm(
+def _drop_unused_keys(
     spec: Spec, root: Item, algorithm: Algorithm, model: Model, faults: Faults
 ) -> None:
-    written, settings = root.value["algorithm"].plain(), spec["algorithm"]
-    given = {k: v for k, v in written.items() if v is not None} if isinstance(written, dict) else {}
-    for key, value in algorithm.dependent_defaults().items():
-        if key not in given:
-            settings[key] = vars(algorithm)[key] = value
-    for key, reason in algorithm.idle_keys(model).items():
+    settings, given = spec["algorithm"], _given_keys(root)
+    for key, reason in algorithm.unused_keys(model).items():
         if given.get(key, False) is not False:
             faults.add(("algorithm", key), f"it has no effect, as {reason}; remove it")
         del settings[key]

@@ -1,11 +1,15 @@
 """The spec language: every section and key, with its kind, default and meaning."""
 
+from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 from rlgraph.algorithms import ALGORITHMS
+from rlgraph.compiler.imports import folders_of
 from rlgraph.compiler.run_settings import EVALUATE, TRAIN
 from rlgraph.envs.settings import ENV
-from rlgraph.model.model import STAGES
+from rlgraph.layers import STAGES
+from rlgraph.spec.declarations import class_keys
 from rlgraph.spec.document import Item
 from rlgraph.spec.faults import Faults
 from rlgraph.spec.kinds import (
@@ -22,16 +26,23 @@ from rlgraph.spec.kinds import (
     Typed,
     whole,
 )
+from rlgraph.spec.registry import users_names
+
+
+class LayerChoice(Choice):
+    def __init__(self, stage: str) -> None:
+        super().__init__(f"{stage} layer", STAGES[stage][1], lambda layer: layer.keys)
+
+    def remedy(self, name: str) -> str:
+        homes = [stage for stage, (_, layers) in STAGES.items() if name in layers]
+        return f"it belongs in a block under {homes[0]}" if homes else super().remedy(name)
 
 
 class Block(Record):
     """One source, then layers. With a fault it resolves to None."""
 
     def __init__(self, stage: str) -> None:
-        self.sources, layers = STAGES[stage]
-        self.layer = Choice(f"{stage} layer", layers)
-        for other, (_, its_layers) in STAGES.items():
-            self.layer.hints |= dict.fromkeys(its_layers, f"it belongs in a block under {other}")
+        self.sources, self.layer = STAGES[stage][0], LayerChoice(stage)
         names = ListOf(NAME, "a list of names")
         keys = {
             name: Key(NAME if name == "input" else names, function.__doc__ or "", None)
@@ -94,7 +105,7 @@ class Network(Either):
 
 
 NETWORK = Network(BLOCKS, SHORTHAND)
-ALGORITHM = Typed("algorithm", ALGORITHMS)
+ALGORITHM = Typed("algorithm", ALGORITHMS, class_keys)
 SPEC = Record(
     {
         "version": Key(Scalar("1", {"enum": [1]}), "The version of the spec language.", 1),
@@ -113,7 +124,7 @@ SPEC = Record(
 )
 
 
-def _section_hints() -> dict[str, str]:
+def _section_of(key: str) -> str:
     """Where a key goes that is indented too little, or given to --set without its section."""
     sections = {
         "env": [*ENV.keys],
@@ -122,20 +133,15 @@ def _section_hints() -> dict[str, str]:
         "train": [*TRAIN.keys],
         "evaluate": [*EVALUATE.keys],
     }
-    homes = {
-        key: " or ".join(f"{name}.{key}" for name in sections if key in sections[name])
-        for keys in sections.values()
-        for key in keys
-    }
-    return {key: f"did you mean {home}?" for key, home in homes.items()}
+    homes = [f"{name}.{key}" for name, keys in sections.items() if key in keys]
+    return f"did you mean {' or '.join(homes)}?" if homes else ""
 
 
-SPEC.hints = _section_hints()
+SPEC.hint = _section_of
 
 
-def schema() -> dict[str, Any]:
-    return {
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "rlgraph spec",
-        **SPEC.schema(),
-    }
+def schema(imports: Iterable[str] = ()) -> dict[str, Any]:
+    """With the names that these files and modules define, once they are imported."""
+    with users_names(folders_of(imports)) if imports else nullcontext():
+        draft = "http://json-schema.org/draft-07/schema#"
+        return {"$schema": draft, "title": "rlgraph spec", **SPEC.schema()}

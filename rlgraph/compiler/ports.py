@@ -3,7 +3,7 @@
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.errors import DIVERGED
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, F64, Tensor, Variable
+from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable
 from rlgraph.model.task import Frame
 
 # Why a program halts.
@@ -17,7 +17,7 @@ class Ports:
     def __init__(self, experiment: Experiment, copies: int, info: int = 0) -> None:
         self.task, self.model = experiment.task, experiment.model
         self.obs, self.next_obs, self.action, self.reward, self.info, self.success = (
-            Variable(f"port/{name}", (copies, width), F64)
+            Variable(f"port/{name}", (copies, width), F64, role=Role.SCRATCH)
             for name, width in {
                 "obs": self.task.width,
                 "next_obs": self.task.width,
@@ -28,14 +28,16 @@ class Ports:
             }.items()
         )
         # Whether the episode did not terminate, and whether `obs` begins a new one.
-        self.alive, self.first = (Variable(f"port/{x}", (copies, 1)) for x in ("alive", "first"))
+        self.alive, self.first = (
+            Variable(f"port/{x}", (copies, 1), role=Role.SCRATCH) for x in ("alive", "first")
+        )
         self.memories = {k: Variable(k, (copies, n)) for k, n in self.model.memories.items()}
 
     def variables(self) -> list[Variable]:
         return [x for x in vars(self).values() if isinstance(x, Variable)]
 
     def checked(self, port: Variable) -> Tensor:
-        """A port's rows as float32. It halts, with the port's name, on a value that is unusable."""
+        """A port's rows. It halts, with the port's name, on a value that is unusable."""
         rows = port.cast(F32)
         fn.require_finite(rows, port.name)
         for leaf in self.task.observations.leaves:
@@ -43,7 +45,7 @@ class Ports:
                 values = rows[:, leaf.start : leaf.stop]
                 nearest = fn.clip(fn.floor(values), leaf.low.ravel(), leaf.high.ravel())
                 fn.halt((values - nearest).reduce("sum_abs"), port.name)
-        return rows
+        return port if F64 in self.model.field_types.values() else rows
 
     def perceive(self, rows: Tensor) -> Frame:
         """The frame that the agent acts on."""

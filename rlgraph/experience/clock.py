@@ -1,14 +1,13 @@
 """The counts of steps, episodes and updates, and the intervals and schedules that follow them."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F64, Tensor, Variable
+from rlgraph.graph.tensor import F32, F64, Tensor, Variable
 from rlgraph.spec import kinds
 from rlgraph.spec.kinds import Either, Key, Kind, Record
 
 Span = int | dict[str, int]  # steps, or {episodes: N}
-Schedule = float | dict[str, Any]
 
 EPISODES = Record({"episodes": Key(kinds.whole(), "A number of finished episodes.")})
 INTERVAL = Either(kinds.whole(), EPISODES)
@@ -31,6 +30,7 @@ def schedule(value: Kind) -> Kind:
 
 
 RATE = schedule(kinds.number(0))
+Schedule = Annotated[float | dict[str, Any], Key(RATE, "")]  # as a key, a number or a schedule
 
 
 def unit_and_length(span: Span) -> tuple[str, Any]:
@@ -45,14 +45,19 @@ class Clock:
             Variable(f"clock/{name}", (), F64) for name in ("steps", "episodes", "updates")
         )
 
+    def count_update(self) -> None:
+        self.updates.assign(self.updates + 1)
+
     def read(self, span: Span) -> tuple[Variable, int]:
         """The count that a span is measured on, and its length."""
         unit, length = unit_and_length(span)
         return getattr(self, unit), length
 
     def value(self, setting: Schedule) -> Tensor | float:
-        if not isinstance(setting, dict):
-            return setting
+        """A schedule's value now, in float32; a plain number stays one."""
+        return self._scheduled(setting).cast(F32) if isinstance(setting, dict) else setting
+
+    def _scheduled(self, setting: dict[str, Any]) -> Tensor:
         if "over" in setting:
             now, length = self.read(setting["over"])
             done = fn.minimum(now / length, 1.0)

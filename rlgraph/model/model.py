@@ -1,87 +1,94 @@
-"""Builds a spec's blocks into a graph of nodes, and infers and checks every shape."""
+"""A spec's blocks as a graph of nodes."""
 
-import graphlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
-from rlgraph.graph.tensor import Program, Tensor, Variable
-from rlgraph.model import layers, preprocessors
-from rlgraph.model.forward import Pass, Site
+from rlgraph.graph.tensor import F32, F64, Tensor, Variable
+from rlgraph.model.forward import ForwardPass, Purpose
 from rlgraph.model.node import Node, Weights, ancestors
-from rlgraph.model.signal import LayerError, Signal, joined
 from rlgraph.model.task import Frame, Task
-from rlgraph.spaces import Leaf, field_name
-from rlgraph.spec.faults import Faults, suggest
-from rlgraph.spec.kinds import chosen
-
-MAX_NODES = 10_000
-# For each stage, its sources and its layers.
-STAGES = {
-    "preprocess": (preprocessors.SOURCES, preprocessors.PREPROCESSORS),
-    "network": (layers.SOURCES, layers.LAYERS),
-}
+from rlgraph.spaces import field_name
 
 
 @dataclass(frozen=True)
 class Output:
-    """A block that the algorithm reads."""
+    """A block that the algorithm reads. The default network has one for each."""
 
     size: int
-    meaning: str  # completes "it gives …"
-    probabilities: bool = False
-    positive: bool = False
+    meaning: str = "an output"  # completes "it gives …"
+    probabilities: bool = False  # it must end in softmax
+    positive: bool = False  # it must be positive, as after softplus
+    squashed: bool = False  # by default it ends in tanh
     optional: bool = False
+    critic: bool = False  # acting does not read it
     reads_action: bool = False
 
 
 class Model:
-    def __init__(
-        self, spec: Mapping[str, Any], task: Task, outputs: Mapping[str, Output], faults: Faults
-    ) -> None:
+    def __init__(self, task: Task) -> None:
         self.task, self.weights = task, Weights()
         self.nodes: list[Node] = []  # inputs first
         self.blocks: dict[str, Node] = {}  # each block's last node
+        self.outputs: dict[str, Output] = {}
         self.memories: dict[str, int] = {}  # the width of each preprocessor's memory
-        _Builder(self, spec, outputs, faults).build()
-        self.outputs = [name for name in outputs if name in self.blocks]
-        self.nodes = ancestors(self.blocks.values())
 
     def feeding(self, *blocks: str) -> list[Node]:
         """The nodes that these blocks need, themselves included."""
         return ancestors(self.blocks[name] for name in blocks if name in self.blocks)
 
-    def forward(self, frame: Frame, **options: Any) -> Pass:
-        return Pass(self.blocks, options.pop("weights", self.weights), frame, **options)
+    @cached_property
+    def actor_nodes(self) -> list[Node]:
+        """The nodes that acting reads."""
+        return self.feeding(*(name for name, x in self.outputs.items() if not x.critic))
 
-    def complete(self, observed: Frame, first: Tensor, last: Mapping[str, Tensor]) -> Frame:
-        """A newly observed frame, with the memories that follow from the last ones."""
-        forward = self.forward(dict(observed), first=first, recall=lambda name, _: last[name])
-        for node in self.nodes:
-            if node.stage == "preprocess":
-                forward.signal(node)
-        return forward.frame
+    @cached_property
+    def critic_nodes(self) -> list[Node]:
+        """The other nodes."""
+        acting = set(self.actor_nodes)
+        return [node for node in self.nodes if node not in acting]
 
     def parameter_count(self, nodes: Iterable[Node]) -> int:
         return sum(x.size for x in self.weights.parameters(nodes))
 
+    @cached_property
+    def field_widths(self) -> dict[str, int]:
+        return {name: at.stop - at.start for name, at in self.task.fields.items()} | self.memories
 
-def _observe(leaf: Leaf, site: Site) -> Signal:
-    rows = site.read(field_name(leaf))
-    categorical = isinstance(leaf.space, spaces.Discrete)
-    shaped = rows.reshape(rows.shape[0], *leaf.shape)
-    return Signal(shaped, leaf.low, leaf.high, leaf.integer, categorical)
+    @cached_property
+    def field_types(self) -> dict[str, np.dtype]:
+        """A float64 reading stays so until it is normalised: it may vary only in late digits."""
+        normalized = {name for node in self.nodes if node.adaptive for name in node.fields}
+        wide = {field_name(x) for x in self.task.observations.leaves if _needs_float64(x)}
+        return {name: F64 if name in wide & normalized else F32 for name in self.field_widths}
 
+    def forward(self, obs: Frame, weights: Weights | None = None, **options: Any) -> ForwardPass:
+        return ForwardPass(self.blocks, weights or self.weights, obs, **options)
 
-def _action(site: Site) -> Signal:
-    if site.forward.action is None:
-        raise LookupError("this block reads the action")
-    return Signal(site.forward.action, -1.0, 1.0)
+    def typed(self, observed: Frame) -> Frame:
+        return {name: x.cast(self.field_types.get(name, F32)) for name, x in observed.items()}
+
+    def complete(self, observed: Frame, first: Tensor, last: Mapping[str, Tensor]) -> Frame:
+        """A newly observed frame, with the memories that follow from the last ones."""
+        frame = self.typed(observed)
+        return self._preprocess(frame, first=first, recall=lambda name, _: last[name]).obs
+
+    def collect_statistics(self, frame: Frame) -> None:
+        self._preprocess(frame, purpose=Purpose.COLLECT)
+
+    def publish_statistics(self) -> None:
+        unread: Frame = {k: Variable(k, (1, n)) for k, n in self.field_widths.items()}
+        self._preprocess(unread, purpose=Purpose.PUBLISH)
+
+    def _preprocess(self, frame: Frame, **options: Any) -> ForwardPass:
+        forward = self.forward(frame, **options)
+        for node in self.nodes:
+            if node.stage == "preprocess":
+                forward.signal(node)
+        return forward
 
 
 def sources_of(block: Mapping[str, Any]) -> tuple[str, list[str]]:
@@ -90,179 +97,5 @@ def sources_of(block: Mapping[str, Any]) -> tuple[str, list[str]]:
     return source, [block[source]] if source == "input" else block[source]
 
 
-def reads(block: Mapping[str, Any]) -> list[str]:
-    masks = [s["signal"] for name, s in map(chosen, block["layers"]) if name == "mask"]
-    return sources_of(block)[1] + masks
-
-
-class _Builder:
-    """A block with a fault is left out, and so, in silence, is every block that reads it."""
-
-    def __init__(
-        self, model: Model, spec: Mapping[str, Any], outputs: Mapping[str, Output], faults: Faults
-    ) -> None:
-        self.model, self.outputs, self.faults = model, outputs, faults
-        self.stages = {name: stage for stage in STAGES for name in spec[stage]}
-        self.specs = {name: spec[stage][name] for name, stage in self.stages.items()}
-        for name in spec["preprocess"].keys() & spec["network"].keys():
-            self.fault(name, "preprocess has a block of this name too; rename one")
-        self.signals: dict[str, Node] = {}
-        self.broken = {name for name, block in self.specs.items() if block is None}
-        self.with_action = any(output.reads_action for output in outputs.values())
-
-    def fault(self, block: str, problem: str, *path: Any) -> None:
-        self.faults.add((self.stages[block], block, *path), problem)
-
-    def build(self) -> None:
-        task = self.model.task
-        with Program():
-            frame = task.frame(Variable("rows", (1, task.width)))
-            action = Variable("action", (1, sum(head.width for head in task.heads)))
-            first = Variable("first", (1, 1))
-            self.forward = self.model.forward(frame, action=action, first=first, recall=self.recall)
-            self.add_signals()
-            order = self.sort()
-            self.fed = self.outputs_fed(order)
-            for name in order:
-                if all(x in self.model.blocks or x not in self.specs for x in self.reads[name]):
-                    self.add_block(name)
-        self.check_outputs()
-
-    def recall(self, name: str, width: int) -> Tensor:
-        self.model.memories[name] = width
-        return Variable(name, (1, width))
-
-    def add(self, node: Node) -> Node:
-        node.order = len(self.model.nodes)
-        if node.order > MAX_NODES:
-            self.faults.add(("network",), f"it has more than the limit of {MAX_NODES:,} nodes")
-            self.faults.check()
-        node.fields = frozenset().union(*(x.fields for x in node.inputs))
-        node.adaptive = any(x.adaptive for x in node.inputs)
-        node.output = self.forward.signal(node)
-        self.model.nodes.append(node)
-        return node
-
-    def add_signals(self) -> None:
-        def signal(name: str, kind: str, function: Callable[..., Any], *inputs: Node) -> Node:
-            self.signals[name] = self.add(Node(name, "signal", kind, function, list(inputs)))
-            return self.signals[name]
-
-        task, members = self.model.task, []
-        for leaf in task.observations.leaves:
-            node = signal(field_name(leaf), "observation", partial(_observe, leaf))
-            if leaf.path and leaf.name != "obs":
-                self.signals.setdefault(leaf.name, node)
-            if node.name not in task.mask_fields:
-                members.append(node)
-        if "obs" not in self.signals and members:
-            try:
-                signal("obs", "concat", lambda _, *xs: joined([x.encoded() for x in xs]), *members)
-            except LayerError as error:
-                self.faults.add(("env", "id"), f"the observation is too large: {error}")
-                self.faults.check()
-        if self.with_action:
-            signal("action", "action", _action)
-        for name in self.specs.keys() & {node.name for node in self.signals.values()}:
-            self.fault(name, f"{name} is the name of a signal; rename the block")
-
-    def sort(self) -> list[str]:
-        """The sound blocks, inputs first."""
-        self.reads = {k: reads(block) for k, block in self.specs.items() if k not in self.broken}
-        known = [*self.specs, *self.signals]
-        for name, sources in self.reads.items():
-            for source in sources:
-                learned = self.stages.get(source) == "network" or (
-                    source == "action" and self.with_action
-                )
-                if source not in self.specs and source not in self.signals:
-                    self.fault(name, f"unknown input {source!r}; {suggest(source, known)}")
-                elif learned and self.stages[name] == "preprocess":
-                    self.fault(name, f"a preprocessor cannot read {source}; move it to network")
-                else:
-                    continue
-                self.broken.add(name)
-        while True:
-            sound = {k: v for k, v in self.reads.items() if k not in self.broken}
-            try:
-                return [x for x in graphlib.TopologicalSorter(sound).static_order() if x in sound]
-            except graphlib.CycleError as error:
-                cycle = error.args[1]
-                full = f"obs.{cycle[0]}"
-                key = f"; the observation's key is {full}" * (full in self.signals)
-                self.fault(cycle[0], f"a cycle: {' → '.join(cycle)}; remove one input{key}")
-                self.broken.update(cycle)
-
-    def outputs_fed(self, order: list[str]) -> dict[str, set[str]]:
-        fed = {name: {name} & self.outputs.keys() for name in self.specs}
-        for name in reversed(order):
-            for source in self.reads[name]:
-                fed.get(source, set()).update(fed[name])
-        return fed
-
-    def add_block(self, name: str) -> None:
-        stage, block = self.stages[name], self.specs[name]
-        (sources, table), (source, names) = STAGES[stage], sources_of(block)
-        steps: list[tuple[str, dict[str, Any], tuple]]
-        steps = [(*chosen(layer), ("layers", i)) for i, layer in enumerate(block["layers"])]
-        if source != "input" or not steps:
-            steps.insert(0, (source, {}, (source,)))
-        inputs, seen = [self.find(x) for x in names], Counter[str]()
-        for i, (kind, settings, path) in enumerate(steps):
-            label = name if i == len(steps) - 1 else f"{name}[{i}]"
-            function = table[kind] if path[0] == "layers" else sources[kind]
-            inputs += [self.find(settings["signal"])] if kind == "mask" else []
-            key = f"{name}/{kind}{seen[kind]}"
-            seen[kind] += 1
-            try:
-                if settings.get("units") == "auto":
-                    extra = sum(later == "dueling" for later, _, _ in steps[i:])
-                    settings = {**settings, "units": self.output_size(name) + extra}
-                inputs = [self.add(Node(label, stage, kind, function, inputs, settings, name, key))]
-            except LayerError as error:
-                read = ", ".join(f"{x.name} {list(x.shape)}" for x in inputs)
-                return self.fault(name, f"{kind} of {read}: {error}", *path)
-        self.model.blocks[name] = inputs[0]
-
-    def find(self, name: str) -> Node:
-        return self.model.blocks.get(name) or self.signals[name]
-
-    def output_size(self, block: str) -> int:
-        fed = [block] if block in self.outputs else sorted(self.fed[block])
-        if len(fed) != 1:
-            feeds = " and ".join(fed) or "none"
-            raise LayerError(
-                f"auto needs it to feed one output, but it feeds {feeds}; give a number"
-            )
-        return self.outputs[fed[0]].size
-
-    def check_outputs(self) -> None:
-        unread = [name for name in self.specs if not self.fed[name]]
-        for name, output in self.outputs.items():
-            if name in self.model.blocks and self.stages[name] == "network":
-                if problem := self.misfit(self.model.blocks[name], output):
-                    self.fault(name, f"it gives {output.meaning}, so {problem}")
-            elif self.stages.get(name) != "network" and (name in self.specs or not output.optional):
-                problem = (
-                    f"the algorithm needs a network block {name!r} that gives {output.meaning}"
-                )
-                self.faults.add(("network",), problem)
-        # What a block with a fault reads is not known.
-        hidden = {x for name in self.broken for x in self.reads.get(name, self.specs)}
-        read = {x for sources in self.reads.values() for x in sources}
-        for name in unread:
-            if name not in hidden and name not in self.broken and name not in read:
-                outputs = ", ".join(self.outputs)
-                self.fault(name, f"it reaches no output ({outputs}); read it, rename or remove it")
-
-    def misfit(self, node: Node, output: Output) -> str | None:
-        reads_action = any(x.type == "action" for x in ancestors([node]))
-        if node.shape != (output.size,):
-            return f"its shape must be [{output.size}], not {list(node.shape)}; use {{dense: auto}}"
-        if output.probabilities and not node.output.probabilities:
-            return f"it must end in softmax, not {node.type} {list(node.shape)}"
-        if output.positive and np.min(node.output.low) < 0:
-            return "it must be positive; end it in softplus"
-        if output.reads_action != reads_action:
-            return "it cannot read action" if reads_action else "it must read the signal action"
-        return None
+def _needs_float64(leaf: Any) -> bool:
+    return not leaf.discrete and not np.can_cast(leaf.space.dtype, F32)

@@ -2,42 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rlgraph.graph.ops import Shape
-from rlgraph.graph.tensor import Initial, Variable
+from rlgraph.graph.tensor import Initial, Role, Variable
 from rlgraph.model.signal import Signal
 
-POLICY_PREFIXES = ("preprocess/", "network/", "twin/")  # of the variables that make a policy
+if TYPE_CHECKING:
+    from rlgraph.model.layer import Layer
 
 
 @dataclass(eq=False, repr=False)
 class Node:
     name: str  # as diagrams and messages call it
     stage: str  # "signal", "preprocess" or "network"
-    type: str  # the name of its layer or source
-    function: Callable[..., Any]
+    layer: Layer
     inputs: list[Node] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     block: str = ""
     key: str = ""  # block/layer, as its variables are named
     order: int = 0  # greater than that of its inputs
-    # Found when the model is built:
+    # The builder fills these in, from the node's first trace:
     output: Signal = field(init=False)
     fields: frozenset[str] = frozenset()  # of the frame, that its value follows from
-    adaptive: bool = False  # whether its value follows from statistics that change
-    stochastic: bool = False  # whether it works differently while learning
+    adaptive: bool = False  # whether its value follows from statistics of the steps collected
+    has_training_mode: bool = False  # whether it works differently in training, as dropout does
+
+    @property
+    def type(self) -> str:
+        return self.layer.name
 
     @property
     def shape(self) -> Shape:
         return self.output.shape
 
 
-def ancestors(nodes: Iterable[Node], known: Any = ()) -> list[Node]:
+def ancestors(nodes: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
     """These nodes and all that they read, inputs first, short of those in `known`."""
     seen = {node for node in nodes if node not in known}
     pending = list(seen)
@@ -53,7 +57,7 @@ class Parameter(Variable):
     """A variable that an optimiser changes, and keeps within ±bound."""
 
     def __init__(self, name: str, shape: Shape, initial: Initial, bound: float | None = None):
-        super().__init__(name, shape, initial=initial)
+        super().__init__(name, shape, initial=initial, role=Role.WEIGHT)
         self.bound = np.inf if bound is None else bound
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rlgraph.errors import UsageError
 from rlgraph.graph import functions as fn
 from rlgraph.graph.ops import Shape
 from rlgraph.graph.tensor import Tensor
@@ -16,7 +17,7 @@ from rlgraph.model.task import UNBOUNDED
 MAX_WIDTH = 2**22  # values in one node, for one observation
 
 
-class LayerError(Exception):
+class LayerError(UsageError):
     """A layer cannot work on its input. The compiler adds the file, line and node."""
 
 
@@ -49,6 +50,9 @@ class Signal:
         if array.size != 1 and array.shape != self.shape[-1:]:
             raise LayerError(f"{key} has {array.size} values, but the input has {self.size}")
         return np.broadcast_to(array, self.shape)
+
+    def cast(self, dtype: np.dtype) -> Signal:
+        return self if self.tensor.dtype == dtype else replace(self, tensor=self.tensor.cast(dtype))
 
     def flat(self) -> Signal:
         low, high = (np.ravel(x) if np.ndim(x) else x for x in (self.low, self.high))

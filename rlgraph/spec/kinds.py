@@ -1,22 +1,22 @@
 """The kinds of value that a key can take.
 
 A kind checks a value, expands its shorthand, fills its defaults, and gives its JSON Schema and its
-line in the reference. A definition declares a key as `name: Annotated[type, Key(...)] = default`.
+line in the reference.
 """
 
 from __future__ import annotations
 
 import inspect
 import reprlib
-import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from jsonschema import Draft7Validator
 
 from rlgraph.spec.document import Item, wrap
 from rlgraph.spec.faults import Faults, suggest
+from rlgraph.spec.registry import Registry
 
 REQUIRED: Any = inspect.Parameter.empty
 LARGEST = 3e38  # of float32
@@ -63,23 +63,6 @@ class Key:
         return self.default in ({}, [])
 
 
-def keys_of(definition: Any) -> dict[str, Key]:
-    """The keys that a function's parameters or a class's attributes declare."""
-    if inspect.isclass(definition):
-        defaults = dict(inspect.getmembers(definition))
-    else:
-        defaults = {k: p.default for k, p in inspect.signature(definition).parameters.items()}
-    return {
-        name: replace(
-            hint.__metadata__[0],
-            default=defaults.get(name, REQUIRED),
-            nullable=type(None) in typing.get_args(hint.__origin__),
-        )
-        for name, hint in typing.get_type_hints(definition, include_extras=True).items()
-        if hasattr(hint, "__metadata__")
-    }
-
-
 class Scalar(Kind):
     def __init__(
         self, expects: str, schema: dict[str, Any], tidy: Callable[[Item], Any] = Item.plain
@@ -109,9 +92,9 @@ def whole(low: int = 1, high: int = 10**15) -> Scalar:
         exact = isinstance(item.value, float) and item.value.is_integer()
         return int(item.value) if exact else item.plain()
 
-    limits = f"from {low} to {high:,}" if high < 10**15 else f"from {low} up"
+    limits = f" from {low} to {high:,}" if high < 10**15 else f" from {low} up" * (low > -(10**15))
     schema = {"type": "integer", "minimum": low, "maximum": high}
-    return Scalar(f"a whole number {limits}", schema, tidy)
+    return Scalar(f"a whole number{limits}", schema, tidy)
 
 
 def word(*choices: str) -> Scalar:
@@ -175,10 +158,15 @@ class Record(Kind):
 
     takes = (dict,)
 
-    def __init__(self, keys: Mapping[str, Key], main: str | None = None) -> None:
-        self.keys, self.main = dict(keys), main
+    def __init__(
+        self,
+        keys: Mapping[str, Key],
+        main: str | None = None,
+        hint: Callable[[str], str] = lambda name: "",
+    ) -> None:
+        """`hint` gives the remedy for an unknown key that is more than a misspelling."""
+        self.keys, self.main, self.hint = dict(keys), main, hint
         self.expects = f"{{{', '.join(keys)}}}" if keys else "no settings"
-        self.hints: dict[str, str] = {}  # for unknown keys that are more than a misspelling
 
     def schema(self) -> dict[str, Any]:
         long_form: dict[str, Any] = {
@@ -218,7 +206,7 @@ class Record(Kind):
         given = {name for name, x in item.value.items() if x.value is not None}
         for name, x in item.value.items():
             if name not in self.keys:
-                remedy = self.hints.get(name) or suggest(name, self.keys)
+                remedy = self.hint(name) or suggest(name, self.keys)
                 faults.add((*path, name), f"unknown key; {remedy}", x.where)
             elif name in given and self.keys[name].excludes in given:
                 problem = f"it replaces {self.keys[name].excludes}; give only one of the two"
@@ -256,17 +244,34 @@ class Choice(Kind):
 
     takes = (dict, str)
 
-    def __init__(self, noun: str, definitions: Mapping[str, Any]) -> None:
-        self.noun, self.definitions = noun, definitions
-        self.expects = f"{' or '.join(definitions)}, alone or as {{name: settings}}"
-        self.records = {name: self.record(keys_of(x)) for name, x in definitions.items()}
-        self.hints: dict[str, str] = {}  # for unknown names that are more than a misspelling
+    def __init__(
+        self, noun: str, definitions: Mapping[str, Any], keys_of: Callable[[Any], dict[str, Key]]
+    ) -> None:
+        """`definitions` may grow, so it is consulted only when a value is read."""
+        self.noun, self.definitions, self.keys_of = noun, definitions, keys_of
 
-    def record(self, keys: dict[str, Key]) -> Record:
+    @property
+    def expects(self) -> str:  # type: ignore[override]
+        return f"{' or '.join(self.definitions)}, alone or as {{name: settings}}"
+
+    @property
+    def records(self) -> dict[str, Record]:
+        return {name: self.record(name) for name in self.definitions}
+
+    def record(self, name: str) -> Record:
+        keys = self.keys_of(self.definitions[name])
         return Record(keys, next(iter(keys), None))
 
     def doc(self, name: str) -> str:
-        return inspect.getdoc(self.definitions[name]) or ""
+        return inspect.cleandoc(self.definitions[name].__doc__ or "")
+
+    def remedy(self, name: str) -> str:
+        """For a name that is not defined."""
+        own = "; for one of your own, list its file in imports"
+        return suggest(name, self.definitions) + own * isinstance(self.definitions, Registry)
+
+    def _settings_of(self, name: str) -> Kind:
+        return self.record(name) if name in self.definitions else DATA
 
     def schema(self) -> dict[str, Any]:
         settings = {k: {**r.schema(), "description": self.doc(k)} for k, r in self.records.items()}
@@ -288,9 +293,9 @@ class Choice(Kind):
                 return faults.add(path, self.misshapen(list(item.value)), item.where)
             return self.refuse(item, path, faults)
         name, settings = parts[0].lower(), parts[1]
-        if name not in self.records:
-            remedy = self.hints.get(name) or suggest(name, self.records)
-            return faults.add(path, f"unknown {self.noun} {parts[0]!r}; {remedy}", item.where)
+        if name not in self.definitions:
+            problem = f"unknown {self.noun} {parts[0]!r}; {self.remedy(name)}"
+            return faults.add(path, problem, item.where)
         return self.join(name, settings, path, faults)
 
     def misshapen(self, keys: list[str]) -> str:
@@ -298,7 +303,7 @@ class Choice(Kind):
         return f"one {self.noun} has one name, not {names}; settings go in {{name: {{key: value}}}}"
 
     def join(self, name: str, settings: Item, path: tuple, faults: Faults) -> Any:
-        record = self.records[name]
+        record = self.record(name)
         values = record.resolve(settings, (*path, name), faults)
         unset = [k for k, key in record.keys.items() if key.default is None and values[k] is None]
         values = {key: value for key, value in values.items() if key not in unset}
@@ -306,8 +311,8 @@ class Choice(Kind):
 
     def open(self, item: Item, name: str) -> tuple[Item, Key]:
         if (parts := self.split(item)) is None:
-            return item, Key(self.records.get(name, DATA), "")
-        return item.holding({parts[0].lower(): parts[1]}), Key(self.records.get(name, DATA), "")
+            return item, Key(self._settings_of(name), "")
+        return item.holding({parts[0].lower(): parts[1]}), Key(self._settings_of(name), "")
 
 
 def chosen(value: str | dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -318,17 +323,26 @@ def chosen(value: str | dict[str, Any]) -> tuple[str, dict[str, Any]]:
 class Typed(Choice):
     """One of several definitions, written `name` or `{type: name, key: value}`."""
 
-    def __init__(self, noun: str, definitions: Mapping[str, Any], default: str = "") -> None:
-        super().__init__(noun, definitions)
+    def __init__(
+        self,
+        noun: str,
+        definitions: Mapping[str, Any],
+        keys_of: Callable[[Any], dict[str, Key]],
+        default: str = "",
+    ) -> None:
+        super().__init__(noun, definitions, keys_of)
         self.default = default
-        for key in {key for record in self.records.values() for key in record.keys}:
-            takers = ", ".join(name for name, record in self.records.items() if key in record.keys)
-            for record in self.records.values():
-                record.hints[key] = f"it is only for type {takers}"
-        self.expects = f"{' or '.join(definitions)}, alone or as {{type: name, key: value}}"
 
-    def record(self, keys: dict[str, Key]) -> Record:
-        return Record(keys)
+    @property
+    def expects(self) -> str:  # type: ignore[override]
+        return f"{' or '.join(self.definitions)}, alone or as {{type: name, key: value}}"
+
+    def record(self, name: str) -> Record:
+        return Record(self.keys_of(self.definitions[name]), hint=self._other_takers)
+
+    def _other_takers(self, key: str) -> str:
+        takers = [name for name, record in self.records.items() if key in record.keys]
+        return f"it is only for type {', '.join(takers)}" if takers else ""
 
     def schema(self) -> dict[str, Any]:
         options = [
@@ -353,12 +367,12 @@ class Typed(Choice):
         return None
 
     def join(self, name: str, settings: Item, path: tuple, faults: Faults) -> Any:
-        return {"type": name, **self.records[name].resolve(settings, path, faults)}
+        return {"type": name, **self.record(name).resolve(settings, path, faults)}
 
     def open(self, item: Item, name: str) -> tuple[Item, Key]:
         if (parts := self.split(item)) is None:
             return item, Key(DATA, "")
-        settings, key = self.records.get(parts[0].lower(), DATA).open(parts[1], name)
+        settings, key = self._settings_of(parts[0].lower()).open(parts[1], name)
         return item.holding({"type": item.holding(parts[0]), **settings.value}), key
 
 
@@ -366,7 +380,11 @@ class Either(Kind):
     """The first of several kinds that reads a value of this form."""
 
     def __init__(self, *options: Kind) -> None:
-        self.options, self.expects = options, ", or ".join(x.expects for x in options)
+        self.options = options
+
+    @property
+    def expects(self) -> str:  # type: ignore[override]
+        return ", or ".join(x.expects for x in self.options)
 
     def schema(self) -> dict[str, Any]:
         return {"anyOf": [option.schema() for option in self.options]}

@@ -7,16 +7,21 @@ import numpy as np
 
 from rlgraph.compiler.agent import Learner
 from rlgraph.engine.machine import Machine
-from rlgraph.model.node import POLICY_PREFIXES
+from rlgraph.experience.buffer import Column
+from rlgraph.graph.tensor import Role
 from rlgraph.training.checkpoint import Checkpoint
+from rlgraph.training.migrations import restore_format_1
 
 HUGE = 1e19  # A weight beyond it has diverged: its square is past float32.
-WITHIN_A_STEP = ("port/", "step/", "pause/")
 Arrays = dict[str, np.ndarray]
 
 
+def _with_roles(machine: Machine, *roles: Role) -> Arrays:
+    return {name: machine[x] for name, x in machine.variables.items() if x.role in roles}
+
+
 def policy_arrays(machine: Machine) -> Arrays:
-    return {k: x for k, x in machine.arrays.items() if k.startswith(POLICY_PREFIXES)}
+    return _with_roles(machine, Role.WEIGHT, Role.STATISTIC)
 
 
 def load_policy(stored: Checkpoint, machine: Machine) -> None:
@@ -24,26 +29,29 @@ def load_policy(stored: Checkpoint, machine: Machine) -> None:
 
 
 def lasting_arrays(machine: Machine) -> Arrays:
-    return {k: x for k, x in machine.arrays.items() if x.size and not k.startswith(WITHIN_A_STEP)}
+    lasting = _with_roles(machine, *(role for role in Role if role is not Role.SCRATCH))
+    return {name: array for name, array in lasting.items() if array.size}
 
 
 def in_use(machine: Machine, arrays: Mapping[str, np.ndarray]) -> Arrays:
-    """The arrays without the rows of a buffer that nothing has filled."""
-    counts = {k: x.rows_in_use for k, x in machine.variables.items() if x.rows_in_use is not None}
-    return {k: x[: int(machine[counts[k]])] if k in counts else x for k, x in arrays.items()}
+    """The arrays, without the rows of a buffer that nothing has filled."""
+    columns = {k: x for k, x in machine.variables.items() if isinstance(x, Column) and k in arrays}
+    return {**arrays, **{k: arrays[k][x.in_use(machine.__getitem__)] for k, x in columns.items()}}
 
 
 def restore(stored: Checkpoint, learner: Learner, machine: Machine, arrays: Arrays) -> None:
-    stored.fill(arrays, [k for k, x in machine.variables.items() if x.rows_in_use is not None])
+    if stored.format == 1:
+        return restore_format_1(stored, learner, machine, arrays)
+    columns = {k: x for k, x in arrays.items() if isinstance(machine.variables.get(k), Column)}
+    stored.fill({name: array for name, array in arrays.items() if name not in columns})
+    stored.fill(in_use(machine, columns))  # Only now is it known which rows those are.
 
 
 def unsound(machine: Machine) -> str | None:
     """The first learned array that has left the usable range."""
-    for prefixes, bound in (
-        (("network/", "twin/"), HUGE),
-        (("optimizer/", "trace/", "preprocess/", "target/"), math.inf),
-    ):
-        for name, array in machine.arrays.items():
-            if name.startswith(prefixes) and not (size := np.abs(array).max()) < bound:
+    others = _with_roles(machine, Role.OPTIMIZER, Role.STATISTIC, Role.TARGET)
+    for arrays, bound in ((_with_roles(machine, Role.WEIGHT), HUGE), (others, math.inf)):
+        for name, array in arrays.items():
+            if not (size := np.abs(array).max(initial=0)) < bound:
                 return f"{name} reached {size:g}"
     return None

@@ -1,34 +1,40 @@
 """`train.init_from`: a run that starts from another's weights."""
 
 import logging
+import re
 
 import numpy as np
 
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import UsageError
-from rlgraph.model.node import POLICY_PREFIXES
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.state import policy_arrays
 
 log = logging.getLogger("rlgraph")
 
 
+# A variable of a block, or of its twin, is named stage/block/layer/name.
+OF_BLOCK = re.compile(r"(?:twin/)?((?:network|preprocess)/(.+)/[^/]+/[^/]+)", re.DOTALL)
+
+
 def start_from(origin: str, experiment: Experiment, machine: Machine) -> None:
     """Take the weights of the blocks that the other run has too, by name."""
     faults, key = experiment.faults, ("train", "init_from")
     try:
-        stored = Checkpoint.find(origin).arrays(POLICY_PREFIXES)
+        stored = Checkpoint.find(origin)
     except UsageError as error:
         faults.add(key, str(error))
         faults.check()
+    names, given = set(stored.names), experiment.algorithm.set_by_keys(experiment.model)
     taken, fresh = {}, {}
     for name, array in policy_arrays(machine).items():
-        block = name.removeprefix("twin/").split("/", 1)[1].rsplit("/", 2)[0]
-        source = stored.get(name, stored.get(name.removeprefix("twin/")))
-        if source is None:
+        if (parts := OF_BLOCK.fullmatch(name)) is None or name in given:
+            continue
+        block, found = parts[2], [x for x in (name, parts[1]) if x in names]
+        if not found:
             fresh[block] = True
-        elif source.shape == array.shape:
+        elif (source := stored.array(found[0])).shape == array.shape:
             array[...], taken[block] = source, True
         else:
             shapes = f"{list(source.shape)} there and {list(array.shape)} here"

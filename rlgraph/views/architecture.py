@@ -1,8 +1,5 @@
 """The three views of an experiment: its network, its whole graph, and its training loop."""
 
-import inspect
-from typing import Any
-
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.model.model import Model
 from rlgraph.model.node import Node
@@ -11,7 +8,6 @@ from rlgraph.views.drawing import Arrow, Box, Drawing, Role
 from rlgraph.views.text import brief, visible
 
 STAGE_TITLES = {"signal": "signals", "preprocess": "preprocess", "network": "network"}
-UNSHOWN = ("init", "max_abs_weight", "signal")  # A mask's signal is an arrow already.
 
 
 def network_view(experiment: Experiment) -> Drawing:
@@ -33,7 +29,7 @@ def full_view(experiment: Experiment) -> Drawing:
         if node.stage == stage
     }
     arrows = [
-        Arrow(boxes[x], box, "mask" if node.type == "mask" and i else "")
+        Arrow(boxes[x], box, node.type if node.layer.further_inputs and i else "")
         for node, box in boxes.items()
         for i, x in enumerate(node.inputs)
     ]
@@ -41,11 +37,12 @@ def full_view(experiment: Experiment) -> Drawing:
 
 
 def _box(node: Node, model: Model, group: str = "") -> Box:
-    defaults = {k: x.default for k, x in inspect.signature(node.function).parameters.items()}
+    layer = node.layer
+    unshown = [*layer.traits.unshown, *layer.further_inputs]  # An input is an arrow already.
     settings = [
         f"{key} {brief(value, 24)}"
         for key, value in node.settings.items()
-        if key not in (*UNSHOWN, "units") and value != defaults.get(key)
+        if key not in unshown and value != layer.keys[key].default
     ]
     size = "×".join(map(str, node.shape)) or "1"
     if node.output.categorical:
@@ -66,7 +63,7 @@ def _role(node: Node, model: Model) -> Role:
 
 
 def system_view(experiment: Experiment) -> Drawing:
-    """The loop. Which parts it has follows from the algorithm's keys."""
+    """The loop, with the parts that the algorithm says it has."""
     model, env, keys = experiment.model, experiment.spec["env"], experiment.spec["algorithm"]
 
     def part(title: str, role: Role, *details: str) -> Box:
@@ -76,6 +73,7 @@ def system_view(experiment: Experiment) -> Drawing:
     def settings(*names: str) -> list[str]:
         return [f"{name} {brief(keys[name], 50)}" for name in names if keys.get(name) is not None]
 
+    outline = experiment.outline
     boxes: list[Box] = []
     arrows: list[Arrow] = []
     copies = f"{env['copies']:,} copies" if env["copies"] > 1 else ""
@@ -83,14 +81,14 @@ def system_view(experiment: Experiment) -> Drawing:
     if kinds := dict.fromkeys(x.type for x in model.nodes if x.stage == "preprocess"):
         source = part("preprocessor", Role.preprocess, brief(", ".join(kinds), 60))
         arrows.append(Arrow(environment, source, "observation"))
-    twin = "twin critics" if getattr(experiment.algorithm, "twin", False) else ""
+    twin = "twin critics" if outline.critics == 2 else ""
     outputs = brief(", ".join(model.outputs), 60)
     size = f"{model.parameter_count(model.nodes):,} parameters"
     network = part("network", Role.weights, outputs, size, twin)
     exploration = ["samples the policy"] if experiment.algorithm.stochastic else []
-    actor = part("actor", Role.output, *(exploration or settings("epsilon", "noise")))
-    memory = part(*_memory(keys))
-    syncing = settings("tau", "target_update_interval")
+    actor = part("actor", Role.output, *(exploration or settings(*outline.exploration_keys)))
+    memory = part(outline.memory, Role.memory, *settings(*outline.memory_keys))
+    syncing = settings(*outline.target_keys)
     target = part("target network", Role.weights, *syncing) if syncing else None
     trainer = part(
         "trainer",
@@ -110,16 +108,6 @@ def system_view(experiment: Experiment) -> Drawing:
     if target:
         arrows += [Arrow(network, target, "sync"), Arrow(target, trainer, "targets")]
     return Drawing(boxes, arrows)
-
-
-def _memory(keys: dict[str, Any]) -> tuple[str, Role, str]:
-    """Where steps wait for the trainer."""
-    if "buffer_size" in keys:
-        sizes = f"{keys['buffer_size']:,} steps, batches of {keys['batch_size']:,}"
-        return "prioritized replay" if keys["prioritized_replay"] else "replay", Role.memory, sizes
-    if "trace_decay" in keys:
-        return "traces", Role.memory, f"trace_decay {brief(keys['trace_decay'])}"
-    return "rollout", Role.memory, f"n_steps {brief(keys['n_steps'])}"
 
 
 def _file_name(env_id: str) -> str:

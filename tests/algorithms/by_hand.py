@@ -88,18 +88,28 @@ class Descent:
 
 
 class RewardScale:
-    """Divides by the deviation of each copy's discounted sum, over all steps so far."""
+    """From all steps so far. Rewards are centred until an episode has terminated early."""
 
     def __init__(self, gamma, copies):
-        self.gamma, self.running, self.sums = gamma, np.zeros(copies), []
+        self.gamma, self.running, self.ages = gamma, np.zeros((2, copies)), np.zeros(copies)
+        self.rewards, self.sums, self.terminations, self.longest = [], [], [], 0
 
     def watch(self, step):
-        self.running = self.gamma * self.running + column(step, "reward")
-        self.sums += list(self.running)
-        self.running = self.running * (1 - column(step, "ended"))
+        reward, goes_on = column(step, "reward"), 1 - column(step, "ended")
+        self.rewards += list(reward)
+        self.running = self.gamma * self.running + [reward, reward - np.mean(self.rewards)]
+        self.sums += list(self.running.T)
+        self.ages += 1
+        self.terminations += [age for age, x in zip(self.ages, step, strict=True) if x.terminated]
+        self.longest = max(self.longest, *self.ages)
+        self.running, self.ages = self.running * goes_on, self.ages * goes_on
 
-    def __call__(self, reward):
-        return np.clip(reward / (np.std(self.sums) or 1.0), -10, 10)
+    def __call__(self, reward, per_step=False):
+        centred = np.ptp(self.rewards) > 0 and all(x == self.longest for x in self.terminations)
+        offset = np.mean(self.rewards) * centred
+        if per_step:
+            return (reward - offset) / np.sqrt(np.mean(np.square(self.rewards - offset)))
+        return np.clip((reward - offset) / (np.std(self.sums, 0)[int(centred)] or 1.0), -10, 10)
 
 
 def assert_same_weights(rig, expected, start):

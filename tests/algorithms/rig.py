@@ -24,7 +24,8 @@ ACTIONS = {"discrete": spaces.Discrete(3), "box": spaces.Box(-1, 1, (2,))}
 
 def spec_of(algorithm, env=None, copies=1, **sections):
     env = {"id": "Scripted", "copies": copies, **(env or {})}
-    return {"env": env, "algorithm": algorithm, "network": {"hidden": [4]}, **sections}
+    plain = {"preprocess": {}, "network": {"hidden": [4]}}
+    return {"env": env, "algorithm": algorithm, **plain, **sections}
 
 
 def accepts(name, actions):
@@ -58,7 +59,8 @@ def eager(name, **wanted):
     """Settings that update within a few steps."""
     quick = {"learning_starts": 4, "batch_size": 4, "buffer_size": 64, "train_freq": 1}
     rollout = {"n_steps": 4, "n_epochs": 2} if "gae_lambda" in keys(name) else {}
-    return settings(name, **quick | rollout | wanted)
+    raw = {"normalize_reward": False} if "buffer_size" in keys(name) else {}
+    return settings(name, **quick | rollout | raw | wanted)
 
 
 class Rig:

@@ -43,7 +43,7 @@ VALUES = {
     "n_steps": (2, 3),
     "noise": ("gaussian", "ou"),
     "normalize_advantage": (True, False),
-    "normalize_reward": (True, False),
+    "normalize_reward": (True, "per_step"),
     "optimizer": ("adam", "sgd"),
     "policy_delay": (2, 3),
     "prioritized_replay": (True, False),

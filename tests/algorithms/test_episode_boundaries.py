@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from rlgraph.algorithms.parts.rollout import Weighted
 from tests.algorithms.rig import PAIRS, Rig, eager, having, spec_of
 
 KIND = dict(PAIRS)
@@ -28,19 +27,18 @@ def counting(name, ending, steps, preprocess=None, **wanted):
     return Rig(spec_of(algorithm, env, 3, preprocess=preprocess or {})).train(steps)
 
 
-def storage_of(rig):
-    return (getattr(rig.algorithm, "replay", None) or rig.algorithm.rollout).storage
+def stored_steps(rig):
+    return rig.algorithm.experience.buffer.read()
 
 
 @pytest.mark.parametrize("name", having("n_steps"))
 def test_stored_transitions_and_memories(name, ending):
     blocks = MEMORIES | {"plain": {"input": "obs"}}
     rig = counting(name, ending, 45, blocks, buffer_size=24)
-    storage = storage_of(rig)
 
     def record():
-        step = storage.unpack(storage.rows)[0]
-        now, later = rig.model.forward(step.frame), rig.model.forward(step.next_frame)
+        step = stored_steps(rig)
+        now, later = rig.model.forward(step.obs), rig.model.forward(step.next_obs)
         pairs = {k: now[k] for k in blocks} | {f"next_{k}": later[k] for k in blocks}
         return pairs | {"alive": step.alive}
 
@@ -67,9 +65,9 @@ def test_replayed_returns(name, ending):
     rig = counting(name, ending, 45, buffer_size=24, n_steps=5)
 
     def record():
-        batch = rig.algorithm.replay.sample(300, 0.5, 5, lambda reward: reward)
-        ends = {"from": batch.step.frame["obs"], "to": batch.step.next_frame["obs"]}
-        return ends | {"reward": batch.step.reward, "discount": batch.discount}
+        batch = rig.algorithm.replay.sample(300, 5)
+        ends = {"from": batch.obs["obs"], "to": batch.next_obs["obs"]}
+        return ends | {"reward": batch.reward, "discount": batch.discount}
 
     batch = rig.compute(record)
     length = batch["to"] - batch["from"]
@@ -86,10 +84,10 @@ def test_rollout_returns(name, ending):
     rig.arrays["network/critic/dense1/w"][...], rig.arrays["network/critic/dense1/b"][...] = 0, 8
 
     def record():
-        step = storage_of(rig).unpack(storage_of(rig).rows)[0]
-        value = rig.model.forward(step.frame)["critic"]
-        advantage = rig.algorithm.advantages(step, value, Weighted(18))
-        return {"obs": step.frame["obs"], "return": value + advantage}
+        step = rig.algorithm.rollout.steps()
+        value = rig.algorithm.value(step.obs)
+        advantage = rig.algorithm.rollout.advantages(step, value, rig.algorithm.value, 1.0)
+        return {"obs": step.obs["obs"], "return": value + advantage}
 
     rows = rig.compute(record)
     to_the_end, left = 3 - rows["obs"], np.repeat(np.arange(6, 0, -1), 3)[:, None]
@@ -113,8 +111,8 @@ def test_the_compiled_loops_time_limit_keeps_the_last_observation_and_bootstraps
     rig = Rig(spec_of(eager(name, buffer_size=12), env, 3)).train(24)
 
     def record():
-        step = storage_of(rig).unpack(storage_of(rig).rows)[0]
-        ends = {"now": step.frame["obs"], "later": step.next_frame["obs"]}
+        step = stored_steps(rig)
+        ends = {"now": step.obs["obs"], "later": step.next_obs["obs"]}
         return ends | {"alive": step.alive, "first": step.first}
 
     now, later, alive, first = rig.compute(record).values()

@@ -158,7 +158,7 @@ def test_no_masked_action_is_ever_taken(name, settings, nvec, source):
     rig = Rig(spec_of(eager(name, learning_starts=100, **settings), env, 2)).train(400)
     assert rig.arrays["clock/updates"] > 10
     for sample in {False, rig.algorithm.stochastic}:
-        with closing(Evaluator(rig.experiment, sample, rig.arrays)) as evaluator:
+        with closing(Evaluator(rig.experiment, sample, rig.machine)) as evaluator:
             assert sum(evaluator.run(range(8)).lengths) > 20
 
 

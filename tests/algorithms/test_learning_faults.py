@@ -121,19 +121,20 @@ def test_rewards_that_never_vary_are_not_scaled(name):
     for _ in range(5):
         rig.act(0.0)
         rig.learn(0.0, 0.3, terminated=True)
-    scaled = rig.compute(lambda: {"reward": rig.algorithm.scaled(constant([[0.3]]))})["reward"]
+    scaled = rig.compute(lambda: {"reward": rig.learner.context.rewards(constant([[0.3]]))})[
+        "reward"
+    ]
     assert scaled.item() == pytest.approx(0.3)
 
 
 def returns_in(rig):
     def record():
-        batch = rig.algorithm.replay.sample(200, 0.5, 3, lambda reward: reward)
-        step = batch.step
+        batch = rig.algorithm.replay.sample(200, 3)
         parts = [
-            step.frame["obs"][:, :1],
-            step.reward,
+            batch.obs["obs"][:, :1],
+            batch.reward,
             batch.discount,
-            step.next_frame["obs"][:, :1],
+            batch.next_obs["obs"][:, :1],
         ]
         return {"rows": fn.concat(parts)}
 

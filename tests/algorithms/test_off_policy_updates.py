@@ -16,6 +16,7 @@ GAMMA, BATCH, CAPACITY, TAU = 0.9, 4, 12, 0.3
 PRIORITIES = {"alpha": 0.7, "beta": {"from": 0.4, "to": 1.0, "over": 40}, "eps": 0.01}
 COMMON = {"gamma": GAMMA, "batch_size": BATCH, "buffer_size": CAPACITY, "tau": TAU}
 COMMON |= {"learning_starts": 6, "train_freq": 2, "learning_rate": 0.05, "max_grad_norm": 1.5}
+COMMON |= {"normalize_reward": False}
 TRUNK = {"input": "obs", "layers": [{"dense": 3}, "tanh"]}
 
 
@@ -46,7 +47,8 @@ class Replay:
             rows = np.searchsorted(share.cumsum(), (np.arange(BATCH) + u) / BATCH)
             weight = (CAPACITY * share[rows]) ** -np.interp(len(self.all), [0, 40], [0.4, 1])
         runs = [self.run_from(row) for row in rows]
-        scaled = self.scale if self.settings.normalize_reward else lambda r: r
+        mode = self.settings.normalize_reward
+        scaled = partial(self.scale, per_step=mode == "per_step") if mode else lambda r: r
         return SimpleNamespace(
             rows=rows,
             weight=weight / weight.max(),

@@ -30,8 +30,7 @@ class Block(Rig):
 
         def record():
             frame = task.frame(Variable("batch", rows.shape, initial=rows)) | self.ports.memories
-            nodes = self.model.nodes if learning else []
-            return {"x": self.algorithm.learning_pass(frame, nodes)["x"]}
+            return {"x": self.algorithm.forward(frame, training=learning)["x"]}
 
         return self.compute(record)["x"]
 

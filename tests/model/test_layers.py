@@ -7,9 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rlgraph.errors import UsageError
-from rlgraph.model.initializers import INITIALIZERS
-from rlgraph.model.layers import LAYERS, SOURCES
+from rlgraph.layers import STAGES
+from rlgraph.layers.initializers import INITIALIZERS
 from tests.model.blocks import Block, box
+
+SOURCES, LAYERS = STAGES["network"]
 
 network = partial(Block, "network")
 FOUR = box(-np.inf, np.inf, 4)

@@ -8,8 +8,10 @@ from gymnasium.spaces import Dict, Discrete, MultiDiscrete
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rlgraph.errors import UsageError
-from rlgraph.model.preprocessors import PREPROCESSORS, SOURCES
+from rlgraph.layers import STAGES
 from tests.model.blocks import Block, box
+
+SOURCES, PREPROCESSORS = STAGES["preprocess"]
 
 preprocess = partial(Block, "preprocess")
 ANY = box(-np.inf, np.inf, 3)
@@ -238,10 +240,8 @@ def test_normalize():
 def test_replay_normalises_a_stack_with_todays_statistics(layers):
     block, raw = preprocess(layers, box(-99, 99, 1)), np.array([1, 2, 4, 8, 16, 32.0])
     episodes(block, raw[:, None])
-    storage = block.algorithm.replay.storage
-    frames = block.compute(
-        lambda: {"x": block.model.forward(storage.unpack(storage.rows)[0].frame)["x"]}
-    )
+    buffer = block.algorithm.replay.buffer
+    frames = block.compute(lambda: {"x": block.model.forward(buffer.read().obs)["x"]})
     today = (raw - raw.mean()) / raw.std()
     expected = np.column_stack([today[[0, 0, 1, 2, 3, 4]], today])
     assert_allclose(frames["x"][:6].reshape(6, 2), expected, atol=1e-6)

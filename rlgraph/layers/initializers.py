@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from numpy.random import Generator
 
-from rlgraph.spec.kinds import FRACTION, Key, number
+from rlgraph.nn import FRACTION, Key, number
 
 Gain = Annotated[float, Key(number(0), "Multiplies the weights.")]
 

@@ -4,21 +4,29 @@ import math
 
 import numpy as np
 
-from rlgraph.algorithms.parts.context import DIVERGED
+from rlgraph.errors import DIVERGED
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import Tensor, constant
 from rlgraph.model.task import Task
+from rlgraph.nn.actions import overshoot
 
 FORBIDDEN = -1e30  # the logit of a masked action; finite, so that 0 · logit is 0
 MIN_STD = 1e-5
 LOG_SQRT_TAU = 0.5 * math.log(math.tau)
 
 
+def stop_unless_finite(x: Tensor, name: str) -> None:
+    """End the run as diverged, saying that `name` is not finite."""
+    fn.require_finite(x, DIVERGED + name)
+
+
 def masked(values: Tensor, allowed: Tensor | None) -> Tensor:
+    """Logits in which a forbidden action has no probability."""
     return values if allowed is None else fn.where(allowed, values, FORBIDDEN)
 
 
 def best(values: Tensor, allowed: Tensor | None) -> Tensor:
+    """The allowed action with the highest value."""
     return fn.argmax(values if allowed is None else fn.where(allowed, values, -np.inf))
 
 
@@ -31,7 +39,7 @@ class Categorical:
         return fn.argmax(self.logits)
 
     def sample(self, stream: fn.Stream) -> Tensor:
-        fn.require_finite(self.logits, DIVERGED + "a probability")
+        stop_unless_finite(self.logits, "a probability")
         return stream.choice(self.logits)
 
     def log_prob(self, action: Tensor) -> Tensor:
@@ -66,8 +74,11 @@ class Gaussian:
 class Joint:
     """Independent distributions, one for each head."""
 
-    def __init__(self, task: Task, parts: list[Categorical | Gaussian]) -> None:
-        self.task, self.parts = task, parts
+    def __init__(
+        self, task: Task, parts: list[Categorical | Gaussian], unconfined: list[bool]
+    ) -> None:
+        """`unconfined` says which heads' means can leave their Box."""
+        self.task, self.parts, self.unconfined = task, parts, unconfined
 
     def mode(self) -> Tensor:
         return fn.concat([part.mode() for part in self.parts])
@@ -83,3 +94,12 @@ class Joint:
 
     def entropy(self) -> Tensor:
         return fn.total([part.entropy() for part in self.parts])
+
+    def overshoot(self) -> Tensor:
+        """For each row, a cost on means that are more than a deviation outside their Box."""
+        costs = [
+            overshoot(head, part.mean, margin=fn.minimum(part.std.detach(), 1.0))
+            for head, part, free in zip(self.task.heads, self.parts, self.unconfined, strict=True)
+            if free and isinstance(part, Gaussian)
+        ]
+        return fn.total(costs) if costs else constant(0.0)

@@ -1,1 +1,0 @@
-"""What the algorithms share: clocks, distributions, optimisers, replay and rollouts."""

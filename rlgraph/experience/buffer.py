@@ -1,0 +1,169 @@
+"""The one store of experience: a ring over time and copy, with a typed column for each field."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlgraph.experience.transition import Transition
+from rlgraph.graph import functions as fn
+from rlgraph.graph.ops import Shape
+from rlgraph.graph.tensor import F32, F64, U8, Role, Tensor, Variable, constant, when
+from rlgraph.model.model import Model
+from rlgraph.model.task import Frame
+from rlgraph.spaces import field_name
+
+Read = Callable[[Variable], np.ndarray]
+
+
+class Column(Variable):
+    """`in_use(read)` gives the rows that hold something, and so the only ones to be saved."""
+
+    def __init__(
+        self, name: str, shape: Shape, dtype: np.dtype, in_use: Callable[[Read], slice]
+    ) -> None:
+        super().__init__(name, shape, dtype, role=Role.EXPERIENCE)
+        self.in_use = in_use
+
+
+@dataclass
+class Window:
+    """Consecutive steps of one copy, for each of a batch of first steps."""
+
+    rows: list[Tensor]
+    within: list[Tensor]  # 1 as long as the steps are stored, and belong to the first's episode
+
+
+class Buffer:
+    """Holds the last `steps` steps of each copy. Row `time · copies + copy` is one transition.
+
+    Each observation is stored once. A column of observations has three parts,
+
+        the last ones of ended episodes | the newest of each copy | that of each row
+
+    and the column `next` says where a row's next observation is. The first part fills backwards,
+    so what is in use is one stretch, and the rest is never touched and takes no memory.
+    """
+
+    def __init__(self, name: str, model: Model, copies: int, steps: int) -> None:
+        self.name, self.model, self.copies, self.capacity = name, model, copies, steps * copies
+        self.head, self.previous, self.size, self.ended = (
+            Variable(f"{name}/{x}", (), F64) for x in ("head", "previous", "size", "ended")
+        )
+        self.start = self.capacity + copies  # of the third part
+        self.observations = {
+            field: Column(
+                f"{name}/obs/{field}",
+                (self.start + self.capacity, model.field_widths[field]),
+                dtype,
+                self._observations_in_use,
+            )
+            for field, dtype in _stored_types(model).items()
+        }
+        self.columns: dict[str, Column] = {}
+        self.next = self._column("next", 1, F64)
+
+    def _column(self, name: str, width: int, dtype: np.dtype) -> Column:
+        column = Column(f"{self.name}/{name}", (self.capacity, width), dtype, self._rows_in_use)
+        return self.columns.setdefault(name, column)
+
+    def _rows_in_use(self, read: Read) -> slice:
+        return slice(int(read(self.size)))
+
+    def _observations_in_use(self, read: Read) -> slice:
+        first = max(self.capacity - int(read(self.ended)), 0)
+        return slice(first, self.start + int(read(self.size)))
+
+    # Writing.
+
+    def add(self, step: Transition) -> None:
+        """One step of every copy."""
+        copy = np.arange(self.copies)[:, None]
+        newest, here = constant(self.capacity + copy, F64), self.head + (self.start + copy)
+        self.next.put(self.previous, here)
+        with when(step.first.max()):
+            self._keep_last_observations(step.first, newest, here)
+        for field, column in self.observations.items():
+            column.put(here[:1], step.obs[field])
+            column.put(newest[:1], step.next_obs[field])
+        self.next.put(self.head, newest)
+        own = {k: getattr(step, k) for k in ("action", "reward", "alive", "first", "active")}
+        for name, value in (own | {f"extra/{k}": x for k, x in step.extras.items()}).items():
+            if value is not None:
+                self._column(name, value.shape[1], value.dtype).put(self.head, value)
+        moved = self.head + self.copies
+        self.previous.assign(self.head)
+        self.size.assign(fn.maximum(self.size, moved))
+        self.head.assign(fn.where(moved < self.capacity, moved, 0.0))
+
+    def _keep_last_observations(self, first: Tensor, newest: Tensor, here: Tensor) -> None:
+        """Where an episode begins, the step before has a next observation that no row holds."""
+        number = self.ended + (fn.scan(first, constant(np.ones(first.shape))) - 1.0)
+        place = (self.capacity - 1) - fn.modulo(number, self.capacity)
+        for column in self.observations.values():
+            column.scatter(fn.where(first, place, newest), fn.take(column, newest))
+        self.next.put(self.previous, fn.where(first, place, here))
+        self.ended.assign(self.ended + first.sum())
+
+    def clear(self) -> None:
+        self.head.assign(0)
+        self.size.assign(0)
+
+    # Reading. What an algorithm does not use is never read.
+
+    def read(self, rows: Tensor | None = None) -> Transition:
+        """The transitions in these rows; by default in all, which copies next to nothing."""
+        values = {k: x if rows is None else fn.take(x, rows) for k, x in self.columns.items()}
+        extras = {k.removeprefix("extra/"): x for k, x in values.items() if k.startswith("extra/")}
+        return Transition(
+            obs=self._frame(None if rows is None else rows + self.start),
+            action=values["action"],
+            reward=values["reward"],
+            next_obs=self._frame(values["next"]),
+            alive=values["alive"],
+            first=values["first"],
+            extras=extras,
+            active=values.get("active"),
+        )
+
+    def all_rows(self) -> Tensor:
+        return constant(np.arange(self.capacity)[:, None], F64)
+
+    def _frame(self, places: Tensor | None) -> Frame:
+        """Fields that no output depends on are not stored, and read as zeros."""
+
+        def read(field: str, width: int) -> Tensor:
+            column = self.observations.get(field)
+            if column is None:
+                return constant(np.zeros((self.capacity if places is None else places.size, width)))
+            if places is None and column.dtype != U8:
+                return column[self.start :]
+            return fn.take(column, self.all_rows() + self.start if places is None else places)
+
+        return {field: read(field, width) for field, width in self.model.field_widths.items()}
+
+    def window(self, rows: Tensor, length: int) -> Window:
+        newer = fn.modulo(self.head - 1 - rows, self.capacity)
+        window = Window([rows], [constant(np.ones(rows.shape))])
+        for k in range(1, length):
+            later = fn.modulo(rows + k * self.copies, self.capacity)
+            step, stored = self.read(later), (newer > k * self.copies - 1).cast(F32)
+            follows = (1.0 - step.first) * (1.0 if step.active is None else step.active)
+            window.rows.append(later)
+            window.within.append(stored * follows * window.within[-1])
+        return window
+
+
+def require_storable(model: Model, obs: Frame) -> None:
+    for field, dtype in _stored_types(model).items():
+        if dtype == U8:
+            rounding = obs[field] - fn.clip(fn.floor(obs[field]), 0.0, 255.0)
+            problem = f"{field} is no whole number from 0 to 255; give its space the dtype float32"
+            fn.halt(rounding.reduce("sum_abs"), problem)
+
+
+def _stored_types(model: Model) -> dict[str, np.dtype]:
+    read = {name for block in model.outputs for name in model.blocks[block].fields}
+    small = {field_name(x) for x in model.task.observations.leaves if x.space.dtype == U8}
+    kept = sorted(read.union(model.task.mask_fields))
+    return {name: U8 if name in small else model.field_types[name] for name in kept}

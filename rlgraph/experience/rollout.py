@@ -1,0 +1,114 @@
+"""The steps that an on-policy algorithm collects between updates."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from rlgraph.experience.buffer import Buffer
+from rlgraph.experience.clock import Span, Timer
+from rlgraph.experience.context import Context
+from rlgraph.experience.returns import generalized_advantages
+from rlgraph.experience.transition import Batch, Transition
+from rlgraph.graph import functions as fn
+from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable, constant, repeat, when
+from rlgraph.model.task import Frame
+
+
+def rollout_steps(length: Span, copies: int, time_limit: int | None) -> int:
+    """The most steps of each copy that a rollout can hold."""
+    if not isinstance(length, dict):
+        return length
+    assert time_limit is not None
+    return -(-length["episodes"] // copies) * time_limit
+
+
+class Rollout:
+    """It is `length` steps of each copy, or else as long as {episodes: N} take."""
+
+    holds_statistics = True  # Normalisers change only between rollouts.
+
+    def __init__(self, context: Context, length: Span) -> None:
+        self.context, self.copies = context, context.copies
+        self.timer = Timer("rollouts", context.clock, length) if isinstance(length, dict) else None
+        steps = rollout_steps(length, self.copies, context.time_limit)
+        self.buffer = Buffer("rollout", context.model, self.copies, steps)
+        self.size = self.buffer.capacity
+        self.count = self.buffer.size if self.timer else constant(self.size, F64)
+        self.next_value = Variable("rollout/next_value", (self.size, 1), role=Role.SCRATCH)
+        self.position = Variable("rollout/position", (), F64, role=Role.SCRATCH)
+        self.shuffling = fn.Stream("minibatches")
+
+    def add(self, step: Transition) -> None:
+        self.buffer.add(step)
+
+    @contextmanager
+    def when_complete(self) -> Iterator[Batch]:
+        """What is recorded inside runs once for each rollout, which is then dropped."""
+        full = self.buffer.size > self.size - 1
+        with when(fn.minimum(full + self.timer.due(), 1.0) if self.timer else full):
+            yield self.steps()
+            self.context.model.publish_statistics()
+            self.buffer.clear()
+
+    def steps(self) -> Batch:
+        """All rows. Real rows pad a short rollout, so that batch statistics stay true to them."""
+        return self._batch(self._rows(), self.count if self.timer else None)
+
+    def _rows(self) -> Tensor | None:
+        return fn.modulo(self.buffer.all_rows(), self.count) if self.timer else None
+
+    def _batch(self, rows: Tensor | None, count: Tensor | None) -> Batch:
+        """Only the first `count` rows count in a mean."""
+        step = self.buffer.read(rows)
+        step = replace(step, reward=self.context.rewards(step.reward))
+        real, size = step.active, step.alive.shape[0]
+        if count is not None:
+            real = (count > np.arange(size)[:, None]).cast(F32) * (1.0 if real is None else real)
+        return Batch(
+            **vars(step),
+            discount=self.context.gamma * step.alive,
+            rows=self.buffer.all_rows() if rows is None else rows,
+            weight=None if real is None else real * (size / fn.maximum(real.sum(), 1.0)),
+        )
+
+    @contextmanager
+    def minibatches(self, size: int, epochs: int) -> Iterator[Batch]:
+        """What is recorded inside runs for each minibatch of each shuffled pass."""
+        size = min(size, self.size)
+        ragged = self.timer or self.size % size
+        with repeat(epochs):
+            order = self.shuffling.permutation(self.count, self.size + size)
+            self.position.assign(0)
+            with repeat(fn.floor((self.count + size - 1) / size)):
+                rows = fn.take(order, self.position + np.arange(size)).reshape(size, 1)
+                yield self._batch(rows, self.count - self.position if ragged else None)
+                self.position.assign(self.position + size)
+
+    def advantages(
+        self, steps: Batch, value: Tensor, critic: Callable[[Frame], Tensor], gae_lambda: float
+    ) -> Tensor:
+        """Generalised advantage estimates. None reaches past the end of its episode."""
+        follows = (1.0 - steps.first) * (1.0 if steps.weight is None else steps.weight > 0)
+        goes_on = self._one_step_later(follows, constant(np.zeros((self.copies, 1))))
+        next_value = self._next_values(steps, value, critic, goes_on)
+        decay = goes_on * (self.context.gamma * gae_lambda)
+        columns = (steps.reward, value, next_value, steps.discount, decay)
+        by_time = (x.reshape(-1, self.copies) for x in columns)
+        return generalized_advantages(*by_time).reshape(-1, 1).detach()
+
+    def _next_values(
+        self, steps: Batch, value: Tensor, critic: Callable[[Frame], Tensor], goes_on: Tensor
+    ) -> Tensor:
+        """Unless an episode was cut short, the critic is needed only for the newest steps."""
+        cut = (steps.alive * (1.0 - goes_on)).sum() > steps.alive[-self.copies :].sum()
+        with when(cut):
+            self.next_value.assign(critic(self.buffer.read(self._rows()).next_obs))
+        with when(1.0 - cut):
+            newest = self.buffer.read(steps.rows[-self.copies :])
+            self.next_value.assign(self._one_step_later(value, critic(newest.next_obs)))
+        return self.next_value
+
+    def _one_step_later(self, x: Tensor, last: Tensor) -> Tensor:
+        return fn.concat([x[self.copies :], last], 0) if self.size > self.copies else last

@@ -1,0 +1,92 @@
+"""All that it takes to write a layer, a preprocessor, an optimiser or an algorithm.
+
+The built-in ones are written with it. docs/extending.md explains it.
+"""
+
+# ruff: noqa: F401
+from rlgraph.experience.clock import Schedule, Timer, schedule
+from rlgraph.experience.latest import LatestStep
+from rlgraph.experience.replay import PrioritizedReplay, Replay
+from rlgraph.experience.returns import generalized_advantages
+from rlgraph.experience.rollout import Rollout
+from rlgraph.experience.transition import Batch, Transition
+from rlgraph.graph.autodiff import gradients
+from rlgraph.graph.functions import (
+    Stream,
+    absolute,
+    argmax,
+    clip,
+    concat,
+    equal,
+    exp,
+    expand,
+    floor,
+    huber,
+    log,
+    log_softmax,
+    maximum,
+    minimum,
+    modulo,
+    one_hot,
+    pick,
+    power,
+    relu,
+    scan,
+    sigmoid,
+    softplus,
+    split,
+    sqrt,
+    square,
+    take,
+    tanh,
+    total,
+    update,
+    where,
+)
+from rlgraph.graph.tensor import F32, F64, Operand, Role, Tensor, Variable, constant, repeat, when
+from rlgraph.model.forward import ForwardPass
+from rlgraph.model.layer import layer, preprocessor
+from rlgraph.model.layer_state import (
+    history,
+    is_collecting,
+    is_publishing,
+    is_training,
+    memory,
+    parameter,
+    random,
+    statistic,
+)
+from rlgraph.model.model import Model, Output
+from rlgraph.model.moments import Moments, inverse_root
+from rlgraph.model.node import Parameter, Weights
+from rlgraph.model.signal import MAX_WIDTH, LayerError, Signal, binary, check_width
+from rlgraph.model.task import Frame
+from rlgraph.nn.actions import action_cost, clipped_action
+from rlgraph.nn.base import Algorithm, CriticRate, Defaults, MaxGradNorm, Outline, Problem
+from rlgraph.nn.critics import Critics
+from rlgraph.nn.distributions import Categorical, Gaussian, best, masked, stop_unless_finite
+from rlgraph.nn.functions import leaky_relu, softmax
+from rlgraph.nn.noise import Noise, with_noise
+from rlgraph.nn.off_policy import OffPolicy
+from rlgraph.nn.on_policy import GaeLambda, NormalizeAdvantage, OnPolicy, RolloutLength, ValueWeight
+from rlgraph.nn.optimizers import OPTIMIZERS, Gradients, Group, UpdateRule, keep_in_bounds
+from rlgraph.nn.registration import algorithm, optimizer
+from rlgraph.spec.declarations import class_keys, function_keys
+from rlgraph.spec.faults import suggest
+from rlgraph.spec.kinds import (
+    BOOLEAN,
+    BOUNDS,
+    FRACTION,
+    NUMBER,
+    NUMBERS,
+    POSITIVE,
+    Choice,
+    Either,
+    Key,
+    ListOf,
+    MapOf,
+    chosen,
+    number,
+    whole,
+    word,
+)

@@ -1,0 +1,127 @@
+"""What off-policy algorithms share: replay, a warm-up, and target networks."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from rlgraph.experience.clock import EPISODES, INTERVAL, Span, Timer
+from rlgraph.experience.replay import PRIORITIZED, PrioritizedReplay, Replay
+from rlgraph.experience.rewards import PER_STEP
+from rlgraph.experience.transition import Batch
+from rlgraph.graph import functions as fn
+from rlgraph.graph.tensor import F32, Role, Tensor, Variable, constant, repeat
+from rlgraph.model.node import Node, Weights
+from rlgraph.model.task import Frame
+from rlgraph.nn.base import Algorithm, MaxGradNorm, Outline
+from rlgraph.nn.distributions import masked
+from rlgraph.spec.kinds import Either, Key, number, whole
+
+
+class OffPolicy(Algorithm):
+    """A subclass defines `outputs`, `decide`, `explore` and `learn`."""
+
+    buffer_size: Annotated[int, Key(whole(), "How many steps the replay holds.")] = 1_000_000
+    batch_size: Annotated[int, Key(whole(), "The size of a minibatch.")] = 128
+    learning_starts: Annotated[
+        Span, Key(Either(whole(0), EPISODES), "A warm-up with random actions and no updates.")
+    ] = 1000
+    train_freq: Annotated[Span, Key(INTERVAL, "How often it learns.")] = 1
+    gradient_steps: Annotated[int, Key(whole(1, 10**6), "The updates that it makes each time.")] = 1
+    tau: Annotated[
+        float,
+        Key(number(0, 1, above=True), "How far a sync moves the targets to the live weights."),
+    ] = 0.005
+    target_update_interval: Annotated[
+        Span | None, Key(INTERVAL, "How often the targets are synced; null is with each update.")
+    ] = None
+    n_steps: Annotated[int, Key(whole(1, 100), "The length of the return in each target.")] = 1
+    prioritized_replay: Annotated[
+        Any, Key(PRIORITIZED, "Whether transitions with large TD errors are sampled more often.")
+    ] = False
+    max_grad_norm: MaxGradNorm = None
+    normalize_reward = PER_STEP
+
+    def outline(self, copies: int, time_limit: int | None) -> Outline:
+        return Outline(
+            memory="prioritized replay" if self.prioritized_replay else "replay",
+            memory_keys=["buffer_size", "batch_size"],
+            batch_size=self.batch_size,
+            batch_key="batch_size",
+            target_keys=["tau", "target_update_interval"],
+        )
+
+    def make_experience(self) -> Any:
+        context, size, priorities = self.context, self.buffer_size, self.prioritized_replay
+        self.replay = (
+            PrioritizedReplay(context, size, priorities) if priorities else Replay(context, size)
+        )
+        self._followers: dict[Variable, Variable] = {}
+        return self.replay
+
+    # Acting.
+
+    def act(self, obs: Frame) -> Tensor:
+        action = self.explore(obs)
+        return fn.where(self.warming_up(), self.random_action(obs), action)
+
+    def explore(self, obs: Frame) -> Tensor:
+        """The action to take after the warm-up."""
+        return super().act(obs)
+
+    def warming_up(self) -> Tensor:
+        now, length = self.clock.read(self.learning_starts)
+        return (now < length).cast(F32)
+
+    def random_action(self, obs: Frame) -> Tensor:
+        """Any allowed action, uniformly."""
+        stream, copies = self.stream("exploration"), self.context.copies
+        if not any(head.discrete for head in self.task.heads):
+            return stream.uniform((copies, self.task.actions.size)) * 2.0 - 1.0
+        return fn.concat(
+            [
+                stream.choice(masked(constant(np.zeros((copies, x.size))), x.allowed(obs)))
+                if x.discrete
+                else stream.uniform((copies, x.size)) * 2.0 - 1.0
+                for x in self.task.heads
+            ]
+        )
+
+    # Learning.
+
+    def update(self) -> None:
+        trainings = Timer("trainings", self.clock, self.train_freq, self.learning_starts)
+        with repeat(trainings.due() * self.gradient_steps):
+            self.clock.count_update()
+            self.learn(self.replay.sample(self.batch_size, self.n_steps))
+        if self.target_update_interval is not None:
+            with repeat(Timer("syncs", self.clock, self.target_update_interval).due()):
+                self._sync()
+
+    def learn(self, batch: Batch) -> None:
+        """One update from a minibatch."""
+        raise NotImplementedError(f"{type(self).__name__} needs the method learn(batch)")
+
+    def target(self, live: Weights | None = None, nodes: Sequence[Node] | None = None) -> Weights:
+        """Weights that follow the live ones, by default all of the model's.
+
+        A variable has one target, however often it is asked for.
+        """
+        live, nodes = live or self.model.weights, self.model.nodes if nodes is None else nodes
+        target = live.duplicate("target", nodes)
+        for node in nodes:
+            for name, source in live.of.get(node, {}).items():
+                if target.of[node][name] is not source:
+                    follower = self._followers.setdefault(source, target.of[node][name])
+                    follower.starts_as, follower.role = source, Role.TARGET
+                    target.of[node][name] = follower
+        return target
+
+    def update_targets(self) -> None:
+        """Call after a step of the optimiser. With `target_update_interval` they sync by that."""
+        if self.target_update_interval is None:
+            self._sync()
+
+    def _sync(self) -> None:
+        for live in sorted(self._followers, key=lambda x: x.name):
+            fn.update("blend", self._followers[live], live, tau=self.tau)

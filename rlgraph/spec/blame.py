@@ -1,0 +1,31 @@
+"""Turns an error in a user's layer or algorithm into a message with their line."""
+
+import linecache
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rlgraph.errors import UsageError
+from rlgraph.spec.registry import USERS_MODULES
+
+
+@contextmanager
+def blaming_users(as_error: type[UsageError] = UsageError) -> Iterator[None]:
+    """An error that passed through none of their definitions is raised as it is."""
+    try:
+        yield
+    except Exception as error:
+        places = [
+            (frame.f_code.co_filename, line)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__") in USERS_MODULES
+        ]
+        if not places:
+            raise
+        raise as_error(describe_at(error, *places[-1])) from error
+
+
+def describe_at(error: Exception, file: str, line: int) -> str:
+    kind = "" if isinstance(error, UsageError) else f"{type(error).__name__}: "
+    linecache.checkcache(file)
+    return f"{file}:{line}: {kind}{error}\n    {linecache.getline(file, line).strip()}".rstrip()
