@@ -137,7 +137,7 @@ def test_check_lists_nodes_shapes_and_parameters(spec):
     assert re.search(r"q\[0\] +dense +\[10\] +50 +obs", listing)
     assert "72 parameters" in listing
     documents = yaml.safe_load_all(command("check", spec, spec, "--resolved").out)
-    assert [x["env"]["time_limit"] for x in documents] == [500, 500]
+    assert [x["env"]["copies"] for x in documents] == [1, 1]
 
 
 def test_help_check_and_diagram_compile_nothing(spec, tmp_path):
@@ -167,9 +167,12 @@ def test_new_lists_and_copies_specs_for_an_editor(tmp_path):
 
 def test_the_profile_accounts_for_the_time(spec):
     table = command("train", spec, "--out", "run", "--profile").out
-    shares = re.findall(r"^(?:environment|acting|update) +([\d.]+)%", table, re.M)
-    assert len(shares) == 3
-    assert sum(map(float, shares)) == pytest.approx(100, abs=20)
+    shares = dict(re.findall(r"^(\S+) +([\d.]+)%", table.partition("\nop ")[0], re.M))
+    assert shares.keys() == {
+        *("environment", "acting", "update", "start-up"),
+        *("evaluating", "logging", "saving", "drawing"),
+    }
+    assert sum(map(float, shares.values())) == pytest.approx(100, abs=1)
     assert command("train", spec, "--out", "run", "--profile", "--resume").status == 0
 
 

@@ -130,11 +130,6 @@ def test_wrappers_apply_innermost_first(tmp_path):
         assert float(rows(run)[0]["return"]) == rlgraph.evaluate(run, 1).mean == score
 
 
-def test_a_wrapper_whose_statistics_would_be_lost_is_warned_of(tmp_path, caplog):
-    train(small_spec("a2c"), tmp_path, {"env.wrappers": ["NormalizeObservation"]})
-    assert "statistics of NormalizeObservation" in caplog.text
-
-
 @pytest.mark.parametrize(
     ("settings", "compiled"),
     [
@@ -162,7 +157,7 @@ def test_a_file_is_found_beside_the_spec_and_from_the_run(tmp_path, monkeypatch)
 
 def test_a_mistake_in_a_users_file_points_at_its_line(tmp_path):
     (tmp_path / "mine.py").write_text("def make():\n    return 1 / 0\n")
-    with pytest.raises(rlgraph.UsageError, match=r"a.yaml:1: env.id: ZeroDiv.*mine.py:2"):
+    with pytest.raises(rlgraph.UsageError, match=r"(?s)a.yaml:1: env.id: ZeroD.*py., line 2"):
         compile_spec(write_spec(tmp_path / "a.yaml", "env: mine.py:make\nalgorithm: a2c"))
 
 

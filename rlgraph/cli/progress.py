@@ -58,5 +58,6 @@ def display() -> Iterator[Callable[[Progress], None]]:
             bar.update(task, completed=now.done, description=describe(now), refresh=True)
             if not bar.live.is_started:
                 stack.enter_context(bar)
+                screen.show_cursor()  # A second Ctrl-C may end the process with no clean-up.
 
         yield live

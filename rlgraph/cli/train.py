@@ -2,14 +2,18 @@
 
 import json
 import sys
+import time
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import rlgraph
 from rlgraph.cli.common import CheckpointOption, RunFolder, Settings, SpecFile, Which, app
+
+# Python's own start and the imports so far, which keep this thread busy throughout.
+LAUNCH_SECONDS = time.thread_time()
 
 
 @app.command()
@@ -27,32 +31,21 @@ def train(
     profile: Annotated[bool, typer.Option("--profile", help="Show where the time goes.")] = False,
 ) -> None:
     """Train the agent of a spec."""
+    begun = time.perf_counter()
+    from rlgraph.api.train import train as train_agent
+    from rlgraph.cli.closing import closing_lines, profile_table
     from rlgraph.cli.progress import display
     from rlgraph.spec.overrides import parse_settings
 
     overrides = parse_settings(settings or []) | ({} if seed is None else {"train.seed": seed})
     with redirect_stdout(sys.stderr), display() as show:  # An environment may print.
-        run = rlgraph.train(
+        launch = LAUNCH_SECONDS + time.perf_counter() - begun
+        run = train_agent(
             spec, out, overrides, resume=resume, overwrite=overwrite, progress=show, profile=profile
         )
-    summary = run.summary
-    speed = f"{summary['seconds']:.1f} s ({summary['steps_per_second']:,.0f} steps/s)"
-    print(f"{summary['steps']:,} steps and {summary['updates']:,} updates in {speed}")
-    if summary["best_score"] is not None:
-        best = f"best {summary['best_score']:.5g} at step {summary['best_steps']:,}"
-        print(f"{summary['metric']}: {best}, last {summary['final_score']:.5g}")
-    print(f"run: {run.folder}")
-    if profile and summary["seconds"]:
-        _print_profile(summary["profile"], summary["seconds"], summary["steps_per_second"])
-
-
-def _print_profile(profile: dict[str, Any], seconds: float, speed: float) -> None:
-    print(f"\n{'phase':<16}{'share':>8}{'µs/step':>10}")
-    for phase, spent in profile["phases"].items():
-        print(f"{phase:<16}{spent / seconds:>8.1%}{spent / seconds / speed * 1e6:>10.3f}")
-    print(f"\n{'op':<16}{'acting':>8}{'update':>10}")
-    for op, spent in profile["ops"].items():
-        print(f"{op:<16}{spent['acting'] / seconds:>8.1%}{spent['update'] / seconds:>10.1%}")
+    print(*closing_lines(run.summary, launch), f"run: {run.folder}", sep="\n")
+    if profile:
+        print(*profile_table(run.summary["profile"], launch), sep="\n")
 
 
 @app.command("eval")
@@ -66,6 +59,7 @@ def evaluate(
     checkpoint: CheckpointOption = Which.best,
 ) -> None:
     """Score a trained policy, on Gymnasium's own class where there is one."""
+    from rlgraph.cli.closing import endings
     from rlgraph.spec.overrides import parse_settings
 
     overrides = parse_settings(settings or [])
@@ -74,6 +68,8 @@ def evaluate(
     if scores.cut:
         print(f"{scores.note()}.", file=sys.stderr)
     if as_json:
-        print(json.dumps({**vars(scores), "mean": scores.mean, "std": scores.std}))
-    else:
-        print(f"{scores.metric} over {episodes} episodes: {scores.mean:.5g} ± {scores.std:.3g}")
+        print(json.dumps(scores.to_data()))
+        return
+    print(f"{scores.metric} over {episodes} episodes: {scores.mean:.5g} ± {scores.std:.3g}")
+    error = "" if scores.stderr is None else f"standard error {scores.stderr:.2g}; "
+    print(error + endings(scores.mean_length, scores.terminated, scores.success_rate))

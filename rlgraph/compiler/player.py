@@ -10,8 +10,8 @@ from rlgraph.graph.tensor import F64, Program, Variable
 class Player:
     """Acts without learning, on one copy. It pauses when the episode ends or passes `last_step`."""
 
-    def __init__(self, experiment: Experiment, sample: bool) -> None:
-        self.ports = ports = Ports(experiment, 1)
+    def __init__(self, experiment: Experiment, sample: bool, info: int = 0) -> None:
+        self.ports = ports = Ports(experiment, 1, info)
         self.stream = fn.Stream("evaluation")
         self.total, self.steps, self.last_step = (
             Variable(f"play/{name}", (1, 1), F64) for name in ("return", "steps", "last_step")

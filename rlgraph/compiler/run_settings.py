@@ -3,6 +3,7 @@
 from typing import Any
 
 from rlgraph.algorithms import Algorithm
+from rlgraph.compiler.scoring_env import SCORING_ENV
 from rlgraph.experience.clock import EPISODES, INTERVAL
 from rlgraph.spec.faults import Faults
 from rlgraph.spec.kinds import (
@@ -14,11 +15,17 @@ from rlgraph.spec.kinds import (
     Key,
     ListOf,
     Record,
+    Scalar,
     whole,
     word,
 )
 
-ENDLESS_CAP = 10_000  # where evaluation cuts an episode that has no time limit
+ENDLESS_CAP = 10_000  # where evaluation cuts an episode that has no time limit, at the earliest
+INFO = "info."  # begins a metric that is read from the environment's `info`
+METRIC = Either(
+    word("return", "reward_per_step"),
+    Scalar("info.KEY", {"type": "string", "pattern": r"^info\..+"}),
+)
 SECONDS = Record({"seconds": Key(POSITIVE, "Seconds on the clock.")})
 TRAIN = Record(
     {
@@ -46,36 +53,61 @@ TRAIN = Record(
 )
 EVALUATE = Record(
     {
-        "every": Key(INTERVAL, "How often to score the policy.", 10_000),
-        "episodes": Key(whole(1, 10**6), "The episodes of each evaluation.", 20),
-        "sample": Key(BOOLEAN, "Sample actions instead of taking the likeliest.", False),
-        "max_steps": Key(
-            whole(),
-            f"Cuts a longer episode; by default {ENDLESS_CAP:,} if there is no time limit.",
+        "every": Key(
+            INTERVAL,
+            "How often to score the policy; by default every 10,000 steps, but seldom enough "
+            "to take about a fifth of all steps at most.",
             None,
         ),
+        "episodes": Key(
+            whole(1, 10**6),
+            "The episodes of each evaluation; by default from 1 long one to 100 short ones, "
+            "or 20 if `every` is given.",
+            None,
+        ),
+        "sample": Key(BOOLEAN, "Sample actions instead of taking the likeliest.", False),
+        "max_steps": Key(
+            whole(), "Cuts a longer episode; by default only one that does not seem to end.", None
+        ),
         "metric": Key(
-            word("return", "reward_per_step"),
-            "The score; by default `return`, or for an average-reward agent `reward_per_step`.",
+            METRIC,
+            "The score; by default `return`, or `reward_per_step` for an endless task or an "
+            "average-reward agent. `info.KEY` is that value at each episode's last step.",
             None,
         ),
         "stop_at": Key(NUMBER, "End the run once the score is at least this.", None),
+        "env": Key(
+            SCORING_ENV,
+            "Keys of `env` that differ when scoring. `kwargs` changes only the arguments given.",
+            None,
+        ),
     }
 )
 
 
-def complete_evaluation(spec: dict[str, Any], algorithm: Algorithm, faults: Faults) -> None:
+def complete_evaluation(
+    spec: dict[str, Any], algorithm: Algorithm, faults: Faults, time_limit: int | None = None
+) -> None:
     if spec["evaluate"]:
-        spec["evaluate"] = evaluation_settings(spec["evaluate"], spec, faults)
+        spec["evaluate"] = evaluation_settings(spec["evaluate"], spec, faults, time_limit)
         if spec["evaluate"]["sample"] and not algorithm.stochastic:
             faults.add(("evaluate", "sample"), "this algorithm's policy does not sample; remove it")
 
 
-def evaluation_settings(settings: Any, spec: dict[str, Any], faults: Faults) -> dict[str, Any]:
+def evaluation_settings(
+    settings: Any, spec: dict[str, Any], faults: Faults, time_limit: int | None = None
+) -> dict[str, Any]:
     if settings is True:
         settings = EVALUATE.resolve(faults.root.holding({}), ("evaluate",), faults)
-    average = spec["algorithm"].get("average_reward_rate") is not None
-    return {
-        **settings,
-        "metric": settings["metric"] or ("reward_per_step" if average else "return"),
-    }
+    return settings | {"metric": settings["metric"] or _default_metric(settings, spec, time_limit)}
+
+
+def _default_metric(
+    settings: dict[str, Any], spec: dict[str, Any], time_limit: int | None
+) -> str | None:
+    """None while it depends on whether episodes end, which only playing them shows."""
+    if spec["algorithm"].get("average_reward_rate") is not None:
+        return "reward_per_step"
+    limited = time_limit or spec["env"]["time_limit"] or settings["max_steps"]
+    has_goal = settings["stop_at"] is not None  # It needs its unit from the start.
+    return "return" if limited or has_goal else None

@@ -10,12 +10,13 @@ class Tally:
     def __init__(self, ports: Ports, clock: Clock) -> None:
         self.ports, self.clock, copies = ports, clock, ports.obs.shape[0]
         # For each copy: the episode so far, and sums since the last row of metrics.
-        self.episode_return, self.episode_length = (
-            Variable(f"episode/{name}", (copies, 1), F64) for name in ("return", "length")
+        self.episode_return, self.episode_length, self.longest_episode = (
+            Variable(f"episode/{name}", (copies, 1), F64)
+            for name in ("return", "length", "longest")
         )
         self.sums = {
             name: Variable(f"report/{name}", (copies, 1), F64)
-            for name in ("return", "length", "reward")
+            for name in ("return", "length", "reward", "terminated", "success", "success_given")
         }
         self.info_sums, self.info_counts = (
             Variable(f"report/info_{x}", ports.info.shape, F64) for x in ("sums", "counts")
@@ -35,6 +36,20 @@ class Tally:
         ended = ports.first.sum()
         with when(ended > 0):
             clock.episodes.assign(clock.episodes + ended)
-            for name, running in (("return", self.episode_return), ("length", self.episode_length)):
-                sums[name].assign(sums[name] + running * ports.first)
-                running.assign(running * (1.0 - ports.first))
+            self._record_endings()
+
+    def _record_endings(self) -> None:
+        ports, ended = self.ports, self.ports.first.cast(F64)
+        success_given = fn.equal(ports.success, ports.success) * ended
+        outcome = {
+            "return": self.episode_return * ended,
+            "length": self.episode_length * ended,
+            "terminated": 1.0 - ports.alive,
+            "success": fn.where(success_given, ports.success, 0.0),
+            "success_given": success_given,
+        }
+        for name, value in outcome.items():
+            self.sums[name].assign(self.sums[name] + value)
+        self.longest_episode.assign(fn.maximum(self.longest_episode, outcome["length"]))
+        for running in (self.episode_return, self.episode_length):
+            running.assign(running * (1.0 - ended))

@@ -1,125 +1,195 @@
 """Scores a policy over whole episodes."""
 
 import logging
+import math
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rlgraph.compiler.experiment import Experiment, compile_spec
+from rlgraph.compiler.language import SPEC
 from rlgraph.compiler.player import Player
-from rlgraph.compiler.run_settings import ENDLESS_CAP
+from rlgraph.compiler.run_settings import INFO
+from rlgraph.compiler.scoring_env import SCORING_ENV, changed, misfit, warn_of_other_actions
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import RunError, UsageError
+from rlgraph.spec.document import Item, wrap
+from rlgraph.spec.faults import Faults
+from rlgraph.spec.overrides import override
 from rlgraph.training import state
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.drivers import open_driver
+from rlgraph.training.drivers.base import SUCCESS, EnvironmentFault, UnknownInfo
+from rlgraph.training.horizon import Horizon
+from rlgraph.training.quota import EPISODES, MANY_STEPS, Quota
+from rlgraph.training.scores import Outcome, Scores
 
 log = logging.getLogger("rlgraph")
 
 SLICE = 0.1  # seconds between looks at Ctrl-C and progress
-SCORING_KEYS = ("evaluate.max_steps", "evaluate.metric", "evaluate.sample")
-
-
-@dataclass
-class Scores:
-    metric: str
-    returns: list[float] = field(default_factory=list)
-    lengths: list[int] = field(default_factory=list)
-    cut: int = 0  # episodes that reached `cap` steps without ending
-    cap: int | None = None
-
-    def each(self, metric: str) -> np.ndarray:
-        return np.array(self.returns) / (self.lengths if metric == "reward_per_step" else 1)
-
-    @property
-    def mean(self) -> float:
-        return float(self.each(self.metric).mean())
-
-    @property
-    def std(self) -> float:
-        return float(self.each(self.metric).std())
-
-    def note(self) -> str:
-        count = f"{self.cut} of {len(self.returns)} episodes"
-        return f"{count} were cut at {self.cap:,} steps (evaluate.max_steps)" if self.cut else ""
+PATIENCE = 100_000  # steps that one episode may run on, to show whether it ends
+SCORING_KEYS = ("env", "evaluate.env", "evaluate.max_steps", "evaluate.metric", "evaluate.sample")
 
 
 class Evaluator:
     """It has an environment and a random stream of its own, so it cannot disturb training."""
 
     def __init__(
-        self,
-        experiment: Experiment,
-        sample: bool,
-        shared: Machine | None = None,
-        twins: bool = True,
+        self, experiment: Experiment, sample: bool, shared: Machine | None = None, **options: Any
     ) -> None:
-        self.player, settings = Player(experiment, sample), experiment.evaluation
+        """It plays the policy in `shared`, or has weights of its own. `options` are a driver's."""
+        metric = experiment.evaluation["metric"] or ""
+        self.info_keys = [metric.removeprefix(INFO)] if metric.startswith(INFO) else []
+        self.experiment, self.sample = experiment, sample
+        self.player = Player(experiment, sample, len(self.info_keys))
         ports = self.player.ports
-        extra = [*ports.variables(), self.player.stream]
         self.machine = Machine(
             self.player.programs,
             shared=state.policy_arrays(shared) if shared else None,
-            extra=extra,
+            extra=[*ports.variables(), self.player.stream],
         )
-        self.driver = open_driver(experiment.environment, self.machine, ports, twins=twins)
-        self.metric = settings["metric"]
-        self.cap = settings["max_steps"] or (
-            None if experiment.interface.time_limit else ENDLESS_CAP
-        )
-        self.machine[self.player.last_step][...] = (self.cap or np.inf) - 1
+        try:
+            self.driver = open_driver(
+                experiment.environment, self.machine, ports, self.info_keys, **options
+            )
+        except UnknownInfo as error:
+            experiment.faults.add(("evaluate", "metric"), str(error))
+            experiment.faults.check()
+        self.driver.play_single_episodes()
 
-    def run(self, seeds: Iterable[int], between: Callable[[], None] = lambda: None) -> Scores:
-        machine, player, scores = self.machine, self.player, Scores(self.metric, cap=self.cap)
+    def set_policy(self, arrays: state.Arrays) -> None:
+        for name in arrays.keys() & self.machine.arrays.keys():
+            self.machine.arrays[name][...] = arrays[name]
+
+    def run(
+        self,
+        seeds: Sequence[int],
+        quota: Quota | None = None,
+        *,
+        longest_episode: int = 0,
+        patience: int = 0,
+        between: Callable[[], None] = lambda: None,
+    ) -> Scores:
+        """An episode for each seed, until the quota is met.
+
+        Where the cap is a guess, the first episode that reaches it runs on for up to `patience`
+        steps in all. If it ends by then, it counts whole and the cap rises.
+        """
+        scores = Scores(Horizon.of(self.experiment, longest_episode))
         for seed in seeds:
-            machine[player.total][...] = machine[player.steps][...] = 0.0
-            player.stream.initialize(machine[player.stream], seed)
-            try:
-                self.driver.reset([seed])
-                while not self.driver.advance(SLICE):
-                    between()
-            except RunError as error:
-                place = f"step {machine[player.steps].item() + 1:,.0f} of an evaluation episode"
-                raise type(error)(f"{error} ({place})") from error
-            scores.returns.append(machine[player.total].item())
-            scores.lengths.append(int(machine[player.steps].item()))
-            scores.cut += not machine[player.ports.first].item()
+            horizon = scores.horizon
+            outcome = self._play(horizon.cap, between, seed)
+            if outcome.cut and horizon.guessed and patience > outcome.length:
+                longer, patience = self._play(patience, between), 0
+                scores.extra_steps += (longer.length - outcome.length) * longer.cut
+                outcome = outcome if longer.cut else longer
+            if not outcome.cut and outcome.length > longest_episode:
+                longest_episode = outcome.length
+                scores.horizon = Horizon.of(self.experiment, longest_episode)
+                if horizon.endless and scores.cut:  # The earlier ones were cut too soon.
+                    again = self.run(seeds, quota, longest_episode=outcome.length, between=between)
+                    again.extra_steps += scores.extra_steps + scores.steps + outcome.length
+                    return again
+            if not math.isfinite(outcome.info):
+                raise EnvironmentFault(
+                    f"evaluate.metric: at an episode's last step, {scores.metric} is missing "
+                    "or not finite; make the environment give it there, or choose another metric"
+                )
+            scores.add(outcome)
             between()
+            if quota and quota.is_met(scores):
+                break
         return scores
+
+    def start(self, seed: int, cap: int | None = None) -> None:
+        """Begin an episode. The driver pauses at its end, or after `cap` steps."""
+        machine, player = self.machine, self.player
+        machine[player.total][...] = machine[player.steps][...] = 0.0
+        self._pause_at(cap)
+        if self.sample:
+            player.stream.initialize(machine[player.stream], seed)
+        self.driver.reset([seed])
+
+    def _pause_at(self, cap: int | None) -> None:
+        self.machine[self.player.last_step][...] = (cap or math.inf) - 1
+
+    def _play(
+        self, cap: int | None, between: Callable[[], None], seed: int | None = None
+    ) -> Outcome:
+        """Play an episode, or with no seed go on with the one that was cut."""
+        machine, player, ports = self.machine, self.player, self.player.ports
+        try:
+            if seed is None:
+                self._pause_at(cap)
+            else:
+                self.start(seed, cap)
+            while not self.driver.advance(SLICE):
+                between()
+        except RunError as error:
+            place = f"step {machine[player.steps].item() + 1:,.0f} of an evaluation episode"
+            raise type(error)(f"{error} ({place})") from error
+        ended = bool(machine[ports.first].item())
+        info = machine[ports.info].item() if self.info_keys else 0.0
+        return Outcome(
+            total=machine[player.total].item(),
+            length=int(machine[player.steps].item()),
+            cut=not ended,
+            terminated=not machine[ports.alive].item(),
+            success=machine[ports.success].item() if ended else math.nan,
+            info=0.0 if self.info_keys == [SUCCESS] and math.isnan(info) else info,
+        )
 
     def close(self) -> None:
         self.driver.close()
 
 
 def in_setting(checkpoint: Checkpoint, overrides: Mapping[str, Any] | None) -> Experiment:
-    """A trained experiment, with changes to its environment or to how it is scored."""
-    for path in overrides or {}:
-        if path.partition(".")[0] != "env" and path not in SCORING_KEYS:
-            free = ", ".join(("env", *SCORING_KEYS))
+    """A trained experiment as it is scored: `evaluate.env` applies, and then the overrides."""
+    overrides = dict(overrides or {})
+    for path in overrides:
+        if not any(_is_within(path, key) for key in SCORING_KEYS):
+            free = ", ".join(SCORING_KEYS)
             raise UsageError(f"--set {path}: a trained policy lets you change only {free}")
-    experiment, trained = compile_spec(checkpoint.source(), overrides), checkpoint.experiment()
-
-    def form(x: Experiment) -> Any:
-        heads = [(head.name, head.discrete, head.size) for head in x.task.heads]
-        return heads, [(leaf.path, leaf.shape) for leaf in x.task.observations.leaves]
-
-    if form(experiment) != form(trained):
-        spaces = f"{trained.interface.observation_space} and {trained.interface.action_space}"
-        raise UsageError(f"this environment's spaces do not fit the policy, which needs {spaces}")
-    # The policy keeps the ranges that it was trained with, whatever the new spaces say.
-    if (actions := trained.interface.action_space) != experiment.interface.action_space:
-        log.warning(f"The action space has changed, but the policy still acts in {actions}.")
+    of_scoring = {k: overrides.pop(k) for k in list(overrides) if _is_within(k, "evaluate.env")}
+    source = _on_scoring_env(override(checkpoint.source(), SPEC, of_scoring))
+    # This comes first: it imports the user's layers, which the trained experiment needs.
+    experiment = compile_spec(source, overrides)
+    trained = checkpoint.experiment()
+    if problem := misfit(experiment.task, trained):
+        raise UsageError(problem)
+    warn_of_other_actions(experiment.interface.action_space, trained)
+    if not overrides.keys() & {"env", "env.id"} and (edited := checkpoint.edited_sources(trained)):
+        log.warning(f"{edit_notice(edited)} after this policy was trained.")
     limit = experiment.interface.time_limit
-    return compile_spec(experiment.spec, interface=replace(trained.interface, time_limit=limit))
+    interface = replace(trained.interface, time_limit=limit)
+    return replace(compile_spec(experiment.spec, interface=interface), faults=experiment.faults)
+
+
+def edit_notice(files: Sequence[Path]) -> str:
+    return f"{', '.join(x.name for x in files)} {'were' if files[1:] else 'was'} edited"
+
+
+def _is_within(path: str, key: str) -> bool:
+    return f"{path}.".startswith(f"{key}.")
+
+
+def _on_scoring_env(root: Item) -> Item:
+    """A resolved spec, with its `evaluate.env` moved into `env`."""
+    evaluation, faults = root.value["evaluate"].value, Faults(root)
+    if not isinstance(evaluation, dict) or "env" not in evaluation or not evaluation["env"].value:
+        return root
+    changes = SCORING_ENV.resolve(evaluation["env"], ("evaluate", "env"), faults)
+    faults.check()
+    env = wrap(changed(root.value["env"].plain(), changes), evaluation["env"].where)
+    return override(root, SPEC, {"env": env, "evaluate.env": None})
 
 
 def evaluate(
     run: str | os.PathLike,
-    episodes: int = 100,
+    episodes: int | None = 100,
     seed: int = 0,
     sample: bool | None = None,
     checkpoint: str = "best",
@@ -128,14 +198,21 @@ def evaluate(
     """Score a run's policy, on Gymnasium's own class where there is one.
 
     Episode i is reset with `seed + i`. Training and its evaluations use other, far larger seeds.
+    With `episodes=None` it plays 20, or fewer if they are long.
     """
-    if episodes < 1 or seed < 0:
+    if (episodes is not None and episodes < 1) or seed < 0:
         raise UsageError("episodes must be at least 1, and the seed at least 0")
     stored = Checkpoint.find(run, checkpoint)
     experiment = in_setting(stored, overrides)
     sample = experiment.evaluation["sample"] if sample is None else sample
     if sample and not experiment.algorithm.stochastic:
         raise UsageError(f"a {experiment.spec['algorithm']['type']} policy does not sample")
-    with closing(Evaluator(experiment, sample, twins=False)) as evaluator:
+    quota = Quota(episodes) if episodes else Quota(EPISODES, steps=2 * MANY_STEPS, least=2)
+    with closing(Evaluator(experiment, sample, equivalents=False)) as evaluator:
         state.load_policy(stored, evaluator.machine)
-        return evaluator.run(range(seed, seed + episodes))
+        return evaluator.run(
+            range(seed, seed + quota.seeds),
+            quota,
+            longest_episode=stored.progress.get("longest_episode", 0),
+            patience=PATIENCE,
+        )

@@ -6,34 +6,41 @@ import math
 from array import array
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rlgraph.compiler.agent import Learner
+from rlgraph.compiler.run_settings import INFO
 from rlgraph.engine.machine import Machine
-from rlgraph.errors import RunError, import_extra
+from rlgraph.errors import RunError
+from rlgraph.graph.tensor import Variable
+from rlgraph.training.drivers.base import SUCCESS
 from rlgraph.training.files import write_text
-from rlgraph.training.folder import METRICS, TENSORBOARD
+from rlgraph.training.folder import METRICS
+from rlgraph.training.tensorboard import TensorBoard
 
 VALUES, BLANKS = PREFIXES = "metrics/", "metrics_blank/"  # of a column's arrays in a checkpoint
 COUNTS = ("step", "episodes", "updates")
-SCORES = ("return", "length", "reward_per_step", "eval_return", "eval_reward_per_step")
-
-
-def default_interval(steps: int) -> int:
-    """Rows thin out as a run grows, the same way whatever its budget."""
-    return max(1000, 10 ** (len(str(steps)) - 3))
+SUCCESS_RATES = ("success_rate", "eval_success_rate")  # in the file only once they have a value
+SCORES = (
+    *("return", "length", "reward_per_step", "eval_return", "eval_reward_per_step"),
+    *("terminated", "eval_length", "eval_episodes", "eval_terminated", *SUCCESS_RATES),
+)
 
 
 class Metrics:
-    def __init__(self, learner: Learner, machine: Machine, tensorboard: bool) -> None:
+    """Rows stay in memory until `open` gives them a folder."""
+
+    def __init__(
+        self, learner: Learner, machine: Machine, tensorboard: bool, metric: str | None
+    ) -> None:
         self.learner, self.machine = learner, machine
         reported = [name for names in learner.context.reports for name in names]
-        names = [*COUNTS, *SCORES, *reported, *(f"info.{key}" for key in learner.info_keys)]
+        names = [*COUNTS, *SCORES, *reported, *(INFO + key for key in learner.info_keys)]
+        names += [f"eval_{metric}"] if metric else []
         self.columns = {name: array("d") for name in names}
-        self.tensorboard = import_extra("tensorboardX", "tensorboard") if tensorboard else None
-        self.writer: Any = None
+        self.tensorboard = TensorBoard() if tensorboard else None
+        self.path: Path | None = None
         self._latest: dict[str, float] = {}
 
     def latest(self, name: str) -> float | None:
@@ -60,44 +67,44 @@ class Metrics:
 
     def open(self, folder: Path) -> None:
         self.path = folder / METRICS
-        rows = (map(_text, row) for row in zip(*self.columns.values(), strict=True))
-        write_text(self.path, _csv([self.columns, *rows]))
+        self._rewrite(self.path)
         if self.tensorboard:
-            after = int(self.latest("step") or 0) + 1
-            self.writer = self.tensorboard.SummaryWriter(
-                str(folder / TENSORBOARD), purge_step=after, filename_suffix=f".{after}"
-            )
+            self.tensorboard.open(folder)
+            for values in zip(*self.columns.values(), strict=True):
+                self.tensorboard.add_row(_without_blanks(zip(self.columns, values, strict=True)))
 
     def close(self) -> None:
-        if self.writer:
-            self.writer.close()
+        if self.tensorboard:
+            self.tensorboard.close()
 
     def add_row(self, scores: Mapping[str, float]) -> None:
         """A row holds the means since the one before it."""
-        row = {k: float(v) for k, v in {**self._means(), **scores}.items() if not math.isnan(v)}
+        row, header = _without_blanks((self._means() | dict(scores)).items()), self._header()
         self._latest |= row
         for name, column in self.columns.items():
             column.append(row.get(name, math.nan))
-        self._append(_csv([[_text(column[-1]) for column in self.columns.values()]]).encode())
-        for name, value in row.items() if self.writer else ():
-            if name != "step":
-                self.writer.add_scalar(name, value, int(row["step"]))
+        if self.path is None:
+            return
+        if self._header() == header:
+            _append(self.path, _csv([[_text(self.columns[name][-1]) for name in header]]).encode())
+        else:
+            self._rewrite(self.path)
+        if self.tensorboard:
+            self.tensorboard.add_row(row)
 
-    def _append(self, line: bytes) -> None:
-        """One write, undone if the disk takes only part of it."""
-        try:
-            with self.path.open("ab", buffering=0) as file:
-                end = file.tell()
-                if file.write(line) != len(line):
-                    file.truncate(end)
-                    raise OSError("the disk is full")
-        except OSError as error:
-            raise RunError(f"cannot write {self.path}: {error.strerror or error}") from None
+    def _header(self) -> list[str]:
+        return [name for name in self.columns if name not in SUCCESS_RATES or name in self._latest]
+
+    def _rewrite(self, path: Path) -> None:
+        header = self._header()
+        rows = zip(*(self.columns[name] for name in header), strict=True)
+        write_text(path, _csv([header, *(map(_text, row) for row in rows)]))
 
     def _means(self) -> dict[str, float]:
-        learner, machine, clock = self.learner, self.machine, self.learner.clock
+        learner, machine = self.learner, self.machine
+        clock, tally = learner.clock, learner.tally
 
-        def drained(variable: Any) -> np.ndarray:
+        def drained(variable: Variable) -> np.ndarray:
             values = machine[variable].copy()
             machine[variable][...] = 0.0
             return values
@@ -105,19 +112,39 @@ class Metrics:
         counts = (clock.steps, clock.episodes, clock.updates)
         row = {name: machine[count].item() for name, count in zip(COUNTS, counts, strict=True)}
         steps, episodes = (row[name] - (self.latest(name) or 0) for name in COUNTS[:2])
+        totals = {name: drained(variable).sum() for name, variable in tally.sums.items()}
         with np.errstate(invalid="ignore"):
-            row["return"] = drained(learner.tally.sums["return"]).sum() / episodes
-            row["length"] = drained(learner.tally.sums["length"]).sum() / episodes
-            row["reward_per_step"] = drained(learner.tally.sums["reward"]).sum() / steps
+            row |= {name: totals[name] / episodes for name in ("return", "length")}
+            row["reward_per_step"] = totals["reward"] / steps
+            row["terminated"] = totals["terminated"] if episodes else math.nan
             for names, variable in learner.context.reports.items():
                 sums = drained(variable)
                 row.update(zip(names, sums[:-1] / sums[-1], strict=True))
             if learner.info_keys:
-                means = drained(learner.tally.info_sums).sum(0) / drained(
-                    learner.tally.info_counts
-                ).sum(0)
-                row.update(zip((f"info.{key}" for key in learner.info_keys), means, strict=True))
+                means = drained(tally.info_sums).sum(0) / drained(tally.info_counts).sum(0)
+                row.update(zip((INFO + key for key in learner.info_keys), means, strict=True))
+            # Some environments give the key only when they succeed, so all episodes count.
+            if totals["success_given"] or "success_rate" in self._latest:
+                row["success_rate"] = totals["success"] / episodes
+                if SUCCESS in learner.info_keys:
+                    row[INFO + SUCCESS] = row["success_rate"]
         return row
+
+
+def _without_blanks(row: Iterable[tuple[str, float]]) -> dict[str, float]:
+    return {name: float(value) for name, value in row if not math.isnan(value)}
+
+
+def _append(path: Path, line: bytes) -> None:
+    """One write, undone if the disk takes only part of it."""
+    try:
+        with path.open("ab", buffering=0) as file:
+            end = file.tell()
+            if file.write(line) != len(line):
+                file.truncate(end)
+                raise OSError("the disk is full")
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 def _text(value: float) -> str:

@@ -4,31 +4,34 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rlgraph.compiler.agent import Learner
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.engine.machine import Machine
-from rlgraph.errors import RunError
+from rlgraph.errors import RunError, UsageError
 from rlgraph.experience.clock import Span, unit_and_length
-from rlgraph.graph.tensor import generator
 from rlgraph.training import checkpoint, metrics, state
+from rlgraph.training.best import Best
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
 from rlgraph.training.drivers import open_driver
 from rlgraph.training.drivers.base import Divergence, EnvironmentFault, UnknownInfo
-from rlgraph.training.evaluation import SLICE, Evaluator, Scores
+from rlgraph.training.evaluation import SLICE, edit_notice
+from rlgraph.training.folder import set_best_aside
+from rlgraph.training.profile import Stopwatch
 from rlgraph.training.resume import require_same_experiment
+from rlgraph.training.schedule import Counts, Schedule, budget_share, episode_seeds
+from rlgraph.training.scores import Scores
+from rlgraph.training.selection import History, Selection, scored_alike
 from rlgraph.training.warm_start import start_from
 
 log = logging.getLogger("rlgraph")
 
 SAVING_SHARE = 0.04  # of the time, at most, when checkpoints go by the clock
-Counts = dict[str, int]  # of "steps" and "episodes"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Progress:
     steps: int
     episodes: int
     updates: int
-    seconds: float  # spent collecting and learning, since this process began to
+    seconds: float  # spent collecting and learning
     steps_per_second: float
     done: float  # the share of the budget
     recent_return: float | None
@@ -49,24 +52,41 @@ class Stopped(Exception):
 
 
 class Trainer:
-    """A checkpoint may be taken between any two steps: `seen` says which events are still due."""
+    """A checkpoint may be taken between any two steps: the schedule says which events are due."""
 
-    def __init__(self, experiment: Experiment, cleanup: ExitStack, profile: bool = False) -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        cleanup: ExitStack,
+        profile: bool = False,
+        stopwatch: Stopwatch | None = None,
+    ) -> None:
         self.experiment, self.learner = experiment, Learner(experiment)
-        self.settings, self.evaluation = experiment.spec["train"], experiment.spec["evaluate"]
-        ports, seed = self.learner.ports, self.settings["seed"]
-        extra = [*ports.variables(), self.learner.clock.updates]
-        threads = self.settings["threads"]
-        self.machine = Machine(self.learner.programs, seed, None, threads, profile, extra)
-        self.metrics = metrics.Metrics(self.learner, self.machine, self.settings["tensorboard"])
+        self.settings, self.stopwatch = experiment.spec["train"], stopwatch or Stopwatch()
+        self.machine = Machine(
+            self.learner.programs,
+            seed=self.settings["seed"],
+            threads=self.settings["threads"],
+            profile=profile,
+            extra=[*self.learner.ports.variables(), self.learner.clock.updates],
+        )
+        self.metrics = metrics.Metrics(
+            self.learner,
+            self.machine,
+            tensorboard=self.settings["tensorboard"],
+            metric=experiment.evaluation["metric"],
+        )
         cleanup.callback(self.metrics.close)
+        self.selection: Selection | None = None
         self._open_environments(cleanup)
-        self.seen: Counts = {"steps": 0, "episodes": 0}
-        self.best: dict[str, Any] | None = None  # the best checkpoint's score and step
-        self.scores: Scores | None = None  # of the last evaluation
-        self.score: float | None = None  # of the evaluation at `seen`, if there was one
-        self.seconds, self.first_step = 0.0, 0
-        self.stop_requested = self.mid_episode = self.warned_of_cuts = False
+        self.schedule = Schedule(self.settings)
+        self.folder: Path | None = None  # Until it is set, nothing is written.
+        self.score: float | None = None  # of the evaluation at `schedule.seen`, if there was one
+        self.latest_score: float | None = None
+        self.closing_scores: Scores | None = None  # of the best policy, on fresh episodes
+        self.first_step = self.untimed_steps = 0
+        self.next_save, self.reported = math.inf, 0.0
+        self.stop_requested = self.mid_episode = self.closing = self.score_outdated = False
 
     # Beginning.
 
@@ -81,10 +101,10 @@ class Trainer:
             faults.check()
         cleanup.callback(self.driver.close)
         envs = list(self.driver.envs)
-        if self.evaluation:
-            self.evaluator = Evaluator(experiment, self.evaluation["sample"], self.machine)
-            cleanup.callback(self.evaluator.close)
-            envs += self.evaluator.driver.envs
+        if experiment.spec["evaluate"]:
+            self.selection = Selection(experiment, self._longest_episode, self._attend)
+            cleanup.callback(self.selection.evaluator.close)
+            envs += self.selection.evaluator.driver.envs
         if len({id(env.unwrapped) for env in envs}) < len(envs):
             faults.add(
                 ("env", "id"), "it gave the same environment twice; make a new one each time"
@@ -98,45 +118,72 @@ class Trainer:
                 start_from(self.settings["init_from"], self.experiment, self.machine)
             return
         require_same_experiment(self.experiment, stored)
-        self.mid_episode = stored.progress["exact"] and bool(self.driver.state)
+        progress, tally = stored.progress, self.learner.tally
+        # With the stored `evaluate`, so that a file that it newly names does not count as edited.
+        spec = self.experiment.spec | {"evaluate": stored.spec["evaluate"]}
+        if edited := stored.edited_sources(replace(self.experiment, spec=spec)):
+            log.warning(f"{edit_notice(edited)} after this run was saved; it uses the new code.")
+        self.mid_episode = progress["exact"] and bool(self.driver.state) and not edited
         arrays = self._state()
         if stored.spec["train"]["log_info"] != self.settings["log_info"]:
-            info = (
-                self.learner.ports.info,
-                self.learner.tally.info_sums,
-                self.learner.tally.info_counts,
-            )
-            arrays = {k: v for k, v in arrays.items() if k not in [x.name for x in info]}
+            for variable in (self.learner.ports.info, tally.info_sums, tally.info_counts):
+                arrays.pop(variable.name, None)
+        if stored.format == 1:
+            for variable in (tally.longest_episode, *tally.sums.values()):
+                if variable.name not in stored.names:
+                    del arrays[variable.name]
         state.restore(stored, self.learner, self.machine, arrays)
         self.metrics.restore(stored.arrays(metrics.PREFIXES))
-        self.seen, self.first_step = stored.progress["seen"], self.now()["steps"]
-        if _scoring(stored.spec) == _scoring(self.experiment.spec):
-            self.score = stored.progress["score"]
+        self.schedule.seen, self.first_step = progress["seen"], self.now()["steps"]
+        self.stopwatch.earlier = progress.get("time", {})
+        self.untimed_steps = progress.get("untimed_steps", self.first_step)
+        if self.selection:
+            history = History(**progress.get("evaluation") or {})
+            if scored_alike(stored.spec, self.experiment.spec) and not edited:
+                self.score = self.latest_score = progress["score"]
+            else:
+                history = History(steps=history.steps)
+                self.score_outdated = progress["score"] is not None
+            self.selection.history = history
+        self._keep_spent_budget(stored)
 
-    def _seeds(self, purpose: str, count: int) -> list[int]:
-        """They are distinct, and too large to be any that a user scores the policy on."""
-        drawn = generator(self.settings["seed"], purpose).integers(2**30, 2**31, 2 * count)
-        return list(dict.fromkeys(drawn.tolist()))[:count]
+    def _keep_spent_budget(self, stored: Checkpoint) -> None:
+        """The spec must describe the run, so it cannot take a budget that the run has passed."""
+        now, before = self.now(), stored.spec["train"]
+        if budget_share(self.settings, now) > 1:
+            finished = budget_share(before, now) >= 1
+            spent = before if finished else {"steps": now["steps"], "episodes": None}
+            self.settings |= {unit: spent[unit] for unit in now}
 
-    def _adopt_best(self) -> None:
+    def _adopt_best(self, folder: Path, selection: Selection) -> None:
         """Its file says how good the best policy is, unless it was scored in another way."""
-        if not self.evaluation or not (self.folder / BEST).exists():
+        try:
+            stored = Checkpoint.open(folder / BEST)
+            selection.best = Best.from_checkpoint(stored)
+            selection.best.load_into(selection.evaluator)
+        except UsageError as error:
+            selection.best, kept = None, set_best_aside(folder, self.first_step)
+            log.warning(f"Warning: {error}. It is now {kept.name}, and the run chooses anew.")
             return
-        stored = Checkpoint.open(self.folder / BEST)
-        self.best = stored.progress
-        if _scoring(stored.spec) != _scoring(self.experiment.spec):
-            with closing(Evaluator(self.experiment, self.evaluation["sample"])) as evaluator:
-                state.load_policy(stored, evaluator.machine)
-                self.best["score"] = self._score(evaluator).mean
-            checkpoint.save(self.folder / BEST, self.experiment, stored.arrays(), **self.best)
+        edited = stored.edited_sources(self.experiment)
+        if edited or stored.sources is None or not scored_alike(stored.spec, self.experiment.spec):
+            with self.stopwatch.phase("evaluating"):
+                was, now = selection.best.score, selection.rescore_best().score
+            self.save_best()
+            if edited:
+                log.warning(f"The best policy was scored again: {now:.5g}, where it had {was:.5g}.")
 
     # The loop.
 
-    def run(self, folder: Path, report: Callable[[Progress], None]) -> None:
-        """Train to the budget or to `stop_at`. However it ends, the last checkpoint is sound."""
-        self.folder, self.report, self.reported = folder, report, 0.0
+    def run(self, report: Callable[[Progress], None], take_folder: Callable[[], None]) -> None:
+        """Train to the budget or to `stop_at`. However it ends, the last checkpoint is sound.
+
+        Without a folder so far, it calls `take_folder` after its first update, or at its end.
+        """
+        self.report, self.take_folder = report, take_folder
         try:
-            self._train_or_save()
+            with self.stopwatch.phase("logging"):
+                self._train_or_save()
         except Divergence as error:
             where = f"training diverged at step {self.now()['steps']:,}: {error}"
             culprit = state.unsound(self.machine)
@@ -146,62 +193,68 @@ class Trainer:
 
     def _train_or_save(self) -> None:
         try:
-            self._adopt_best()
+            if self.selection and self.folder and (self.folder / BEST).exists():
+                self._adopt_best(self.folder, self.selection)
             if not self.mid_episode:
                 self._restart_episodes()
             with self.machine.workers():
                 self._train()
+                self._close()
         except Stopped:
-            self.save()
+            self._checkpoint()
             raise
         except EnvironmentFault as fault:
-            self.save()
+            self._checkpoint()
             step = self.now()["steps"] + (not self.mid_episode)
             raise RunError(f"stopped at step {step:,}: {fault}\n{self._kept()}") from fault
 
     def _restart_episodes(self) -> None:
-        self.driver.reset(self._seeds(f"copies at {self.now()['steps']}", len(self.driver.obs)))
+        purpose = f"copies at {self.now()['steps']}"
+        with self.stopwatch.phase("start-up"):
+            self.driver.reset(episode_seeds(self.settings["seed"], purpose, len(self.driver.obs)))
         self.machine[self.learner.tally.episode_return][...] = 0.0
         self.machine[self.learner.tally.episode_length][...] = 0.0
         self.mid_episode = True
 
     def _train(self) -> None:
-        self.report(self.progress())
-        while not self.solved() and self.progress_share() < 1:
-            save_due = self._is_due(self.settings["checkpoint_every"])
+        self._report()
+        while not self.solved() and budget_share(self.settings, self.now()) < 1:
+            save_due = self.schedule.is_due(self.settings["checkpoint_every"], self.now())
             self._log_and_evaluate()
             if save_due or time.monotonic() > self.next_save:
-                self.save()
+                self._checkpoint()
             if not self.solved():
                 self._advance()
-        # Saved before the closing row and evaluation, which a longer run would not have.
-        self.save()
-        if self.score is None or self.seen != self.now():
-            self._log_and_evaluate(closing=True)
-        self.report(self.progress())
+
+    def _close(self) -> None:
+        """The checkpoint precedes the closing row and evaluations, which a longer run lacks."""
+        if self.folder:
+            self.save(self.folder)
+        else:
+            self._take_folder()
+        self.closing, selection = True, self.selection
+        evaluated = self.score is not None and self.schedule.seen == self.now()
+        if not (evaluated and selection and selection.best):
+            self._log_and_evaluate()
+        if selection:
+            with self.stopwatch.phase("evaluating"):
+                self.closing_scores = selection.closing_scores(self.now()["steps"])
+        self._report()
 
     def _intervals(self) -> list[Span]:
-        every = self.settings["log_every"] or metrics.default_interval(self.seen["steps"])
-        return [every, *([self.evaluation["every"]] if self.evaluation else [])]
-
-    def _is_due(self, span: Span) -> bool:
-        unit, length = unit_and_length(span)
-        return unit in self.seen and self.now()[unit] // length > self.seen[unit] // length
+        evaluations = [self.selection.interval] if self.selection else []
+        return [self.schedule.log_interval, self.settings["checkpoint_every"], *evaluations]
 
     def _advance(self) -> None:
-        until = {unit: self.settings[unit] or math.inf for unit in self.seen}
-        for unit, length in map(
-            unit_and_length, [*self._intervals(), self.settings["checkpoint_every"]]
-        ):
-            if unit in until:
-                until[unit] = min(until[unit], (self.seen[unit] // length + 1) * length)
+        until = self.schedule.next_pause(self._intervals())
         self.machine[self.learner.last_step][...] = until["steps"] - 1
         self.machine[self.learner.last_episode][...] = until["episodes"] - 1
-        begun = time.perf_counter()
         self.mid_episode = False  # If this fails, a step is half done and cannot be continued.
-        self.driver.advance(SLICE)
+        with self.stopwatch.phase("training"):
+            self.driver.advance(SLICE)
         self.mid_episode = True
-        self.seconds += time.perf_counter() - begun
+        if not self.folder:
+            self._checkpoint()
         self._attend()
 
     def _attend(self) -> None:
@@ -209,33 +262,38 @@ class Trainer:
             raise Stopped
         if time.monotonic() > self.reported + SLICE:
             self.reported = time.monotonic()
+            self._report()
+
+    def _report(self) -> None:
+        try:
             self.report(self.progress())
+        except Exception:  # For instance, it printed to a pipe that is closed.
+            self._checkpoint()
+            raise
 
-    def _log_and_evaluate(self, closing: bool = False) -> None:
-        due = [closing or self._is_due(span) for span in self._intervals()]
-        row, score = {}, None
-        if self.evaluation and due[1]:
-            self.scores = scores = self._evaluate()
-            row = {f"eval_{x}": scores.each(x).mean() for x in ("return", "reward_per_step")}
-            score = scores.mean
-        if any(due) and self.now()["steps"] > (self.metrics.latest("step") or 0):
-            self.metrics.add_row(row)
-        if closing or self.seen != self.now():
-            self.seen, self.score = self.now(), score
+    def _log_and_evaluate(self) -> None:
+        now, schedule, selection = self.now(), self.schedule, self.selection
+        scores = None
+        if selection and (
+            self.closing
+            or self.score_outdated
+            or (schedule.is_due(selection.interval, now) and selection.is_affordable(now["steps"]))
+        ):
+            scores = self._evaluate(selection)
+        row_due = self.closing or scores or schedule.is_due(schedule.log_interval, now)
+        if row_due and now["steps"] > (self.metrics.latest("step") or 0):
+            self.metrics.add_row(scores.row() if scores else {})
+        if scores or schedule.seen != now:
+            schedule.seen, self.score = now, scores.mean if scores else None
 
-    def _score(self, evaluator: Evaluator) -> Scores:
-        return evaluator.run(self._seeds("evaluation", self.evaluation["episodes"]), self._attend)
-
-    def _evaluate(self) -> Scores:
-        scores = self._score(self.evaluator)
-        if scores.cut and not self.warned_of_cuts:
-            self.warned_of_cuts = True
-            log.warning(f"In evaluation, {scores.note()}.")
-        if self.best is None or scores.mean >= self.best["score"]:
+    def _evaluate(self, selection: Selection) -> Scores:
+        before = selection.best
+        with self.stopwatch.phase("evaluating"):
+            scores = selection.evaluate(state.policy_arrays(self.machine), self.now()["steps"])
+        self.latest_score, self.score_outdated = scores.mean, False
+        if selection.best is not before:
             self._require_sound()
-            self.best = {"score": scores.mean, "steps": self.now()["steps"]}
-            arrays = state.policy_arrays(self.machine)
-            checkpoint.save(self.folder / BEST, self.experiment, arrays, **self.best)
+            self.save_best()
         return scores
 
     # State.
@@ -247,38 +305,67 @@ class Trainer:
             "episodes": int(self.machine[clock.episodes]),
         }
 
-    def solved(self) -> bool:
-        goal = self.evaluation["stop_at"] if self.evaluation else None
-        current = self.score is not None and self.seen == self.now()
-        return goal is not None and current and self.score >= goal
+    def _longest_episode(self) -> int:
+        return int(self.machine[self.learner.tally.longest_episode].max())
 
-    def progress_share(self) -> float:
-        return max(count / (self.settings[unit] or math.inf) for unit, count in self.now().items())
+    def solved(self) -> bool:
+        goal = self.selection.settings["stop_at"] if self.selection else None
+        if goal is None or self.score is None:
+            return False
+        return self.score >= goal and self.schedule.seen == self.now()
 
     def progress(self) -> Progress:
         now, latest = self.now(), self.metrics.latest
+        seconds = self.stopwatch.whole_run()["training"]
         return Progress(
             **now,
             updates=int(self.machine[self.learner.clock.updates]),
-            seconds=self.seconds,
-            steps_per_second=(now["steps"] - self.first_step) / (self.seconds or math.inf),
-            done=min(self.progress_share(), 1.0),
+            seconds=seconds,
+            steps_per_second=(now["steps"] - self.untimed_steps) / (seconds or math.inf),
+            done=min(budget_share(self.settings, now), 1.0),
             recent_return=latest("return"),
             recent_reward=latest("reward_per_step"),
-            score=self.scores.mean if self.scores else self.score,
+            score=self.latest_score,
         )
 
-    def save(self, folder: Path | None = None) -> None:
-        begun = time.monotonic()
+    # Saving.
+
+    def _checkpoint(self) -> None:
+        if self.folder and not self.closing:
+            self.save(self.folder)
+        elif not self.folder and self.machine[self.learner.clock.updates] > 0:
+            self._take_folder()
+
+    def _take_folder(self) -> None:
         self._require_sound()
-        arrays = state.in_use(self.machine, self._state()) | self.metrics.arrays()
-        exact = self.mid_episode and bool(self.driver.state)
-        progress = {"seen": self.seen, "score": self.score, "exact": exact}
-        checkpoint.save((folder or self.folder) / LAST, self.experiment, arrays, **progress)
-        self.saved_step = self.now()["steps"]
+        self.take_folder()
+
+    def save(self, folder: Path) -> None:
+        """From now on, the run writes to this folder."""
+        begun, selection = time.monotonic(), self.selection
+        with self.stopwatch.phase("saving"):
+            self._require_sound()
+            checkpoint.save(
+                folder / LAST,
+                self.experiment,
+                state.in_use(self.machine, self._state()) | self.metrics.arrays(),
+                seen=self.schedule.seen,
+                score=self.score,
+                exact=self.mid_episode and bool(self.driver.state),
+                evaluation=asdict(selection.history) if selection else None,
+                longest_episode=selection.longest_episode if selection else self._longest_episode(),
+                time=self.stopwatch.whole_run(),
+                untimed_steps=self.untimed_steps,
+            )
+        self.folder, self.saved_step = folder, self.now()["steps"]
         unit, length = unit_and_length(self.settings["checkpoint_every"])
         wait = max(length, (time.monotonic() - begun) / SAVING_SHARE)
         self.next_save = time.monotonic() + wait if unit == "seconds" else math.inf
+
+    def save_best(self) -> None:
+        if self.folder and self.selection and self.selection.best:
+            with self.stopwatch.phase("saving"):
+                self.selection.best.save(self.folder, self.experiment)
 
     def _state(self) -> dict[str, np.ndarray]:
         """All that lasts from one step to the next; of the episodes, only if they can go on."""
@@ -291,13 +378,10 @@ class Trainer:
         return arrays
 
     def _kept(self) -> str:
+        if not self.folder:
+            return "The earlier run is still in its folder."
         return f"{self.folder / LAST} holds step {self.saved_step:,}."
 
     def _require_sound(self) -> None:
         if culprit := state.unsound(self.machine):
             raise Divergence(culprit)
-
-
-def _scoring(spec: dict[str, Any]) -> Any:
-    """The settings that make scores comparable."""
-    return {k: v for k, v in (spec["evaluate"] or {}).items() if k not in ("every", "stop_at")}

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import logging
 import os
 import subprocess
@@ -14,13 +15,14 @@ from unittest import mock
 import numpy as np
 import pytest
 from safetensors import safe_open
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 import rlgraph
 from rlgraph.algorithms import ALGORITHMS
 from rlgraph.cli import main
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.spec.document import dump
+from rlgraph.training import checkpoint
 from tools.small_runs import is_discrete_only, small_spec
 
 ROOT = Path(__file__).parents[2]
@@ -95,7 +97,8 @@ def files(folder):
 def rewrite(path, change_arrays=dict, change_header=str):
     with safe_open(path, "numpy") as file:
         header = file.metadata()["rlgraph"]
-    save_file(change_arrays(load_file(path)), path, {"rlgraph": change_header(header)})
+    arrays = change_arrays(load_file(path))
+    checkpoint.write_file(Path(path), json.loads(change_header(header)), arrays)
 
 
 class Result(NamedTuple):

@@ -74,7 +74,7 @@ def test_no_two_streams_coincide(algorithm, tmp_path):
         run = train(toy_spec(algorithm), tmp_path / str(seed), settings)
         keys += [stream[0] for stream in arrays(run, "random/").values()]
         kernels += [x.tobytes() for x in weights(run).values() if x.shape == (8, 8)]
-    assert len(set(toy_envs.SEEDS)) == len(toy_envs.SEEDS) == 2 * (4 + 3)
+    assert len(set(toy_envs.SEEDS)) == len(toy_envs.SEEDS) == 2 * (4 + 3 + 3)
     assert min(toy_envs.SEEDS) > 10**6  # `rlgraph eval` counts from 0.
     assert len(set(keys)) == len(keys) >= 4
     assert len(set(kernels)) == len(kernels) >= 2
@@ -267,7 +267,7 @@ def replacing(old, new):
     ("damage", "message"),
     [
         *((cut_to(share), "truncated") for share in (0, 0.01, 0.999)),
-        (replacing('"format": 1', '"format": 2'), "upgrade rlgraph"),
+        (replacing('"format": 2', '"format": 3'), "upgrade rlgraph"),
         (replacing('"spec"', '"speck"'), "not an rlgraph checkpoint"),
         (lambda path: rewrite(path, lambda _: {"other": np.zeros(1)}), "has no array"),
     ],

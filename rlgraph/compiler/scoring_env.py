@@ -1,0 +1,88 @@
+"""`evaluate.env`: the environment that a policy is scored on, where it differs from training's."""
+
+import logging
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from rlgraph.compiler.tasks import task_of
+from rlgraph.envs.interface import inspect_environment
+from rlgraph.envs.settings import ENV
+from rlgraph.model.task import Task
+from rlgraph.spec.document import Item
+from rlgraph.spec.faults import Faults
+from rlgraph.spec.kinds import REQUIRED, Record
+
+if TYPE_CHECKING:
+    from rlgraph.compiler.experiment import Experiment
+
+log = logging.getLogger("rlgraph")
+
+Settings = dict[str, Any]
+
+
+class Changes(Record):
+    """Some keys of another record. It resolves to those that are written, with no defaults."""
+
+    def __init__(self, whole: Record, names: tuple[str, ...]) -> None:
+        keys = {name: whole.keys[name] for name in names}
+        optional = {k: replace(x, default=None) for k, x in keys.items() if x.default is REQUIRED}
+        super().__init__(keys | optional, whole.main)
+        self.hints = dict.fromkeys(whole.keys, f"only {', '.join(names)} can differ here")
+
+    def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
+        written = self.expand(item).value
+        return {
+            name: value
+            for name, value in super().resolve(item, path, faults).items()
+            if isinstance(written, dict) and name in written and (value or name != self.main)
+        }
+
+
+SCORING_ENV = Changes(ENV, ("id", "kwargs", "wrappers", "time_limit", "compiled"))
+
+
+def changed(env: Settings, changes: Settings) -> Settings:
+    return env | changes | {"kwargs": env["kwargs"] | changes.get("kwargs", {})}
+
+
+def scoring_setup(experiment: "Experiment") -> "Experiment":
+    """The same agent in the environment of `evaluate.env`, which this makes once and checks."""
+    if not (changes := experiment.evaluation["env"]):
+        return experiment
+    env, faults = changed(experiment.spec["env"], changes), _EvaluateFaults(experiment.faults.root)
+    interface = inspect_environment(env, faults)
+    if problem := misfit(task_of(interface, env, faults), experiment):
+        faults.add(("env",), problem)
+    faults.check()
+    warn_of_other_actions(interface.action_space, experiment)
+    return replace(
+        experiment,
+        spec=experiment.spec | {"env": env},
+        interface=replace(experiment.interface, time_limit=interface.time_limit),
+    )
+
+
+def misfit(task: Task, trained: "Experiment") -> str | None:
+    """Why the policy cannot play this task, if it cannot."""
+
+    def form(x: Task) -> Any:
+        heads = [(head.name, head.discrete, head.size) for head in x.heads]
+        return heads, [(leaf.path, leaf.shape) for leaf in x.observations.leaves]
+
+    if form(task) == form(trained.task):
+        return None
+    spaces = f"{trained.interface.observation_space} and {trained.interface.action_space}"
+    return f"this environment's spaces do not fit the policy, which needs {spaces}"
+
+
+def warn_of_other_actions(action_space: Any, trained: "Experiment") -> None:
+    """The policy keeps the ranges that it was trained with, whatever the new spaces say."""
+    if (actions := trained.interface.action_space) != action_space:
+        log.warning(f"The action space has changed, but the policy still acts in {actions}.")
+
+
+class _EvaluateFaults(Faults):
+    """Reports a fault of `env` as one of `evaluate.env`."""
+
+    def add(self, path: tuple, problem: str, where: str | None = None) -> None:
+        super().add(("evaluate", *path), problem, where)
