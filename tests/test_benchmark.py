@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tools.benchmark import worker
-from tools.benchmark.figures import nanoseconds_per_sample, number, seconds_to_solve
+from tools.benchmark.figures import nanoseconds_per_sample, seconds_to_solve
 from tools.benchmark.flops import flops_per_step
 from tools.benchmark.processes import BenchmarkError
 from tools.benchmark.report import page, write_report
@@ -70,19 +70,14 @@ def test_an_unsolved_run_never_improves_the_median():
     assert seconds_to_solve([{"seconds": s, "solved": solved} for s, solved in runs]) == 7
 
 
-def test_numbers_keep_three_digits():
-    values = (0.5, 12, 99.97, 1234.5678)
-    assert [number(value) for value in values] == ["0.500", "12.0", "100", "1,235"]
-
-
 @pytest.mark.parametrize(
     ("ours", "row"),
     [
-        (2400, "| rejax | **12.0×** | 12×, met | 24.0× |"),
-        (2399, "| rejax | **11.9×** | 12×, **missed** | 23.9× |"),
+        (2400, "| compiled | 24.0× | **12.0×** | rejax, compiled |"),
+        (2399, "| compiled | 23.9× | **11.9×** | rejax, compiled |"),
     ],
 )
-def test_the_goal_is_held_against_the_fastest_median(ours, row):
+def test_the_lead_is_over_the_fastest_median_and_rounded_down(ours, row):
     result = {
         "rlgraph": measured(1, ours, 9000),
         "sb3": measured(90, 100, 5000),

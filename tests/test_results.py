@@ -3,15 +3,17 @@
 import numpy as np
 import pytest
 
+from tools.markdown import number
 from tools.results import __main__ as tool
 from tools.results import entry, probes
-from tools.results.entry import Entry
+from tools.results.entry import Entry, Reference, Result
 from tools.results.measure import thinned
-from tools.results.report import number, score_table
+from tools.results.report import score_table, shortfalls
 
 
 @pytest.mark.parametrize(
-    ("value", "text"), [(0, "0"), (0.012345, "0.0123"), (-4.567, "−4.57"), (12345.6, "12,346")]
+    ("value", "text"),
+    [(0, "0"), (99.97, "100"), (0.012345, "0.0123"), (-4.567, "−4.57"), (12345.6, "12,346")],
 )
 def test_numbers_keep_three_digits(value, text):
     assert number(value) == text
@@ -39,7 +41,7 @@ def test_the_pi_controller_does_not_wind_up():
 
 def test_a_seed_is_measured_again_only_when_its_spec_changes(tmp_path, monkeypatch):
     spec = {"env": "CartPole-v1", "algorithm": "a2c", "train": {"steps": 400}}
-    tiny = Entry("tiny", spec, seeds=[0, 1], goal=1000)
+    tiny = Entry("tiny", spec, seeds=[0, 1], reference=Reference(1000, "theirs"))
     monkeypatch.setattr(entry, "DATA", tmp_path)
     monkeypatch.setitem(tool.ENTRIES, "tiny", tiny)
 
@@ -51,9 +53,21 @@ def test_a_seed_is_measured_again_only_when_its_spec_changes(tmp_path, monkeypat
     assert list(tool.due("tiny", force=True)) == [0, 1]
     assert "seeds missing" in table()
     tool.save("tiny", 1, tool.work("tiny", 1))
-    assert "1,000: **missed**" in table()
+    assert "| 1,000 (theirs) |" in table()
+    assert "seeds missing" not in table()
 
+    tool.ENTRIES["tiny"] = Entry("tiny", spec, {"train.checkpoint_every": 7}, seeds=[0, 1])
+    assert list(tool.due("tiny", force=False)) == []
     tool.ENTRIES["tiny"] = Entry("tiny", spec, {"algorithm.gamma": 0.5}, seeds=[0, 1])
     assert list(tool.due("tiny", force=False)) == [0, 1]
     tool.save("tiny", 1, tool.work("tiny", 1))
     assert list(entry.read("tiny")) == ["1"]  # Seeds of two specs never share a median.
+
+
+def test_a_seed_is_below_the_reference_only_beyond_two_errors():
+    def sentence(*scores):
+        runs = [{"score": score, "error": 1} for score in scores]
+        return shortfalls([Result(Entry("a", {}, reference=Reference(100, "theirs")), runs)])
+
+    assert sentence(97.9, 98.1, 120) == "Below the reference: a on 1 of 3 seeds."
+    assert sentence(98.1, 120) == ""

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from .figures import fastest_peer, number, rate, ratio, times
+from ..markdown import number
+from .figures import fastest_peer, rate, ratio, times
 from .trainers import TRAINERS
 
 COLUMNS = 3

@@ -4,26 +4,18 @@ from collections.abc import Iterable
 from decimal import ROUND_DOWN, Context
 from statistics import median
 
+from ..markdown import number
 from .workloads import Workload
 
 
-def number(value: float) -> str:
-    """Three significant digits, or the whole number."""
-    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
-
-
 def times(value: float) -> str:
-    """A ratio, rounded down: one just short of its goal must not read as the goal."""
+    """A ratio, rounded down, so that a lead is never overstated."""
     return f"{number(float(Context(3, ROUND_DOWN).create_decimal(str(value))))}×"
 
 
 def spread(values: Iterable[float]) -> str:
     values = list(values)
     return f"{number(median(values))} ({number(min(values))}–{number(max(values))})"
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
 
 
 def rate(result: dict, name: str) -> float:

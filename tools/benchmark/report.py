@@ -1,20 +1,19 @@
 """Writes the speed page and its chart from the saved results."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
+from ..markdown import number, table
 from . import workloads
 from .figures import (
     fastest_peer,
     nanoseconds_per_sample,
-    number,
     rate,
     ratio,
     seconds_to_solve,
     spread,
     times,
-    verdict,
 )
 from .flops import flops_per_step
 from .sections import scaled
@@ -30,7 +29,7 @@ DIFFERENCES = """\
 | Peer | Difference |
 |---|---|
 | Stable-Baselines3, SBX | They always step Gymnasium's class, also where rlgraph runs its \
-compiled twin. |
+compiled equivalent. |
 | SBX | Its DQN always has two hidden layers, so 32×32 in `dqn-lander`, and clips no gradients. |
 | rejax | It always steps gymnax's compiled environment, also where rlgraph steps Gymnasium's \
 class. It has no A2C: `a2c-cartpole` is its PPO with one epoch of one minibatch. It clips \
@@ -54,11 +53,6 @@ and keeps the other results in [data/speed.json](data/speed.json). This page is 
 file; `--only report` does nothing else."""
 
 
-def table(header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
-    return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])
-
-
 def by_trainer(throughput: dict, cell) -> str:
     names = [name for name in TRAINERS if any(name in result for result in throughput.values())]
     return table(
@@ -70,16 +64,22 @@ def by_trainer(throughput: dict, cell) -> str:
     )
 
 
+def environments(workload: Workload, peer: str) -> list[str]:
+    """What rlgraph steps, and what the peer does."""
+    theirs = {"rejax": "compiled", "pytorch": "none"}.get(peer, "Gymnasium's")
+    return ["compiled" if workload.compiled else "Gymnasium's", theirs]
+
+
 def standing(name: str, result: dict, peak: float | None) -> list[str]:
     workload, peer = WORKLOADS[name], fastest_peer(result)
-    lead = ratio(result, "rlgraph", peer)
+    ours, theirs = environments(workload, peer)
     flops = flops_per_step(workload) * rate(result, "rlgraph")
     return [
         f"`{name}`",
-        TRAINERS[peer].title,
-        f"**{times(lead)}**",
-        f"{workload.goal:g}×, {verdict(lead >= workload.goal)}",
+        ours,
         times(ratio(result, "rlgraph", "sb3")) if "sb3" in result else "–",
+        f"**{times(ratio(result, 'rlgraph', peer))}**",
+        f"{TRAINERS[peer].title}, {theirs}",
         f"{flops / peak:.0%}" if peak else "–",
     ]
 
@@ -105,8 +105,14 @@ def throughput_part(data: dict) -> Iterator[str]:
     peak = data.get("peak", {}).get("matmul", {}).get("flops")
     yield "## Steps per second"
     yield f"![Steps per second of each trainer on each workload]({CHART})"
+    yield (
+        f"{SB3} always steps Gymnasium's class. Where rlgraph steps a compiled environment and a "
+        "peer Gymnasium's, the ratio includes that gain, which an environment in plain Python "
+        "does not get."
+    )
+    header = ["Workload", "rlgraph's environment", f"Ratio to {SB3}", "Ratio to the fastest peer"]
     yield table(
-        ["Workload", "Fastest peer", "Ratio to it", "Goal", f"Ratio to {SB3}", "Share of peak"],
+        [*header, "That peer, and its environment", "Share of peak"],
         (standing(name, result, peak) for name, result in results.items()),
     )
     if peak:
@@ -148,42 +154,28 @@ def startup_part(data: dict) -> Iterator[str]:
     if runs := results.get("new-network"):
         ours, theirs = ([run["first_step"] for run in runs[name]] for name in ("rlgraph", "sb3"))
         whole = [run["seconds"] for run in runs["rlgraph"]]
-        share, goal = median(ours) / median(theirs), workloads.STARTUP_GOAL
         rows += [
-            [f"{SB3}, until its first step", spread(theirs), "–"],
-            [
-                "rlgraph, until its first step",
-                spread(ours),
-                f"at most {goal:.0%} of that: {share:.0%}, {verdict(share <= goal)}",
-            ],
-            [
-                f"rlgraph, a whole run of {workloads.STARTUP_STEPS:,} steps",
-                spread(whole),
-                f"before {SB3} starts: {verdict(median(whole) < median(theirs))}",
-            ],
+            [f"{SB3}, until its first step", spread(theirs)],
+            ["rlgraph, until its first step", spread(ours)],
+            [f"rlgraph, a whole run of {workloads.STARTUP_STEPS:,} steps", spread(whole)],
         ]
     if cold := results.get("cold"):
-        rows.append(
-            [
-                f"rlgraph, until its first step with an empty cache ({cold['megabytes']:,.0f} MB)",
-                number(cold["first_step"]),
-                f"{workloads.COLD_GOAL} s: {verdict(cold['first_step'] <= workloads.COLD_GOAL)}",
-            ]
-        )
+        measure = f"rlgraph, until its first step with an empty cache ({cold['megabytes']:,.0f} MB)"
+        rows.append([measure, number(cold["first_step"])])
     yield "## Start-up"
     yield (
         f"From the start of the process, on `{workloads.STARTUP_WORKLOAD}`. The layers' widths are "
         "drawn afresh for each round; the empty cache is measured once, as on a new machine."
     )
-    yield table(["Measure", "Seconds", "Goal"], rows)
+    yield table(["Measure", "Seconds"], rows)
 
 
 def solve_part(data: dict) -> Iterator[str]:
     def row(name: str, trainer: str, runs: list[dict]) -> list[str]:
         task, seconds = TASKS[name], seconds_to_solve(runs)
-        zoo = f"{SB3}, the Zoo's {task.zoo_algorithm.upper()}"
+        zoo = f"{SB3}, the Zoo's settings"
         return [
-            f"{task.env} to {task.score:g}",
+            f"{task.algorithm.upper()}, {task.env} to {number(task.score)}",
             f"rlgraph, `{task.spec}`" if trainer == "rlgraph" else zoo,
             f"**{number(seconds)}**" if seconds < float("inf") else "not solved",
             ", ".join(number(run["seconds"]) if run["solved"] else "not solved" for run in runs),
@@ -192,11 +184,11 @@ def solve_part(data: dict) -> Iterator[str]:
 
     yield "## Time to a solved task"
     yield (
-        "Seconds of the whole process, until an evaluation first reaches the score. Both sides "
-        f"evaluate {workloads.EVALUATE_EPISODES} episodes every {workloads.EVALUATE_EVERY:,} "
-        f"steps, but their settings differ: {SB3} has those of "
-        "[RL Baselines3 Zoo](https://github.com/DLR-RM/rl-baselines3-zoo). Two runs go at a time, "
-        "each pinned to its own core."
+        "Seconds of the whole process, until an evaluation first reaches the score. Both sides run "
+        f"the same algorithm and evaluate {workloads.EVALUATE_EPISODES} episodes every "
+        f"{workloads.EVALUATE_EVERY:,} steps. Each has its own tuned settings, {SB3} those of "
+        "[RL Baselines3 Zoo](https://github.com/DLR-RM/rl-baselines3-zoo). rlgraph steps compiled "
+        f"environments, and {SB3} Gymnasium's. Two runs go at a time, each pinned to its own core."
     )
     seeds = f"Seeds {workloads.SEEDS[0]} to {workloads.SEEDS[-1]}"
     yield table(
@@ -210,7 +202,7 @@ def solve_part(data: dict) -> Iterator[str]:
 
 
 def threads_part(data: dict) -> Iterator[str]:
-    result, goal = data["threads"]["two-threads"], workloads.THREADS_GOAL
+    result = data["threads"]["two-threads"]
     gain = ratio(result, "two", "one")
     yield "## Two threads"
     yield (
@@ -220,8 +212,8 @@ def threads_part(data: dict) -> Iterator[str]:
     )
     rates = [spread(result[name]["rates"]) for name in ("one", "two")]
     yield table(
-        ["`train.threads: 1`", "`train.threads: 2`", "Ratio", "Goal"],
-        [[*rates, f"**{times(gain)}**", f"{goal:g}×, {verdict(gain >= goal)}"]],
+        ["`train.threads: 1`", "`train.threads: 2`", "Ratio"],
+        [[*rates, f"**{times(gain)}**"]],
     )
 
 

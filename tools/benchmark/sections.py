@@ -141,7 +141,7 @@ def solve_with_rlgraph(bench: Bench, name: str, seed: int, core: int) -> Result:
 
 
 def solve_with_sb3(bench: Bench, name: str, seed: int, core: int) -> Result:
-    command = [*bench.python("sb3", "zoo"), name, TASKS[name].zoo_algorithm, seed]
+    command = [*bench.python("sb3", "zoo"), name, TASKS[name].algorithm, seed]
     figures, output = bench.run(command, core)
     return figures | json.loads(output.splitlines()[-1])
 
@@ -154,6 +154,8 @@ def solve(bench: Bench, name: str) -> Result:
         trainer, seed = run
         return solvers[trainer](bench, name, seed, core)
 
+    for trainer in trainers:  # Untimed, so that no run compiles or waits for the disk.
+        attempt((trainer, SEEDS[0]), bench.cores[-1])
     runs = iter(bench.two_at_a_time(attempt, list(product(trainers, SEEDS))))
     return {trainer: [next(runs) for _ in SEEDS] for trainer in trainers}
 

@@ -1,4 +1,4 @@
-"""What is measured, and the goals. The peers' Python imports this too: standard library only."""
+"""What is measured. The peers' Python imports this too: standard library only."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +17,7 @@ class Workload:
     hidden: tuple[int, ...]
     settings: dict[str, Any]  # Under Stable-Baselines3's names, which are rlgraph's too.
     peers: tuple[str, ...]
-    goal: float  # The ratio to the fastest peer.
-    compiled: bool = True  # Whether rlgraph may use its compiled twin of the environment.
+    compiled: bool = True  # Whether rlgraph may use its compiled equivalent of the environment.
     activation: str = "relu"
     copies: int = 1
     threads: int = 1
@@ -57,7 +56,7 @@ _POLYAK = _REPLAY | {"tau": 0.005, "batch_size": 100}
 
 WORKLOADS = {
     "dqn-cartpole": Workload(
-        "dqn", "CartPole-v1", (64, 64), _DQN | {"batch_size": 64}, ("sb3", "sbx", "rejax"), goal=12
+        "dqn", "CartPole-v1", (64, 64), _DQN | {"batch_size": 64}, ("sb3", "sbx", "rejax")
     ),
     "dqn-lander": Workload(
         "dqn",
@@ -65,7 +64,6 @@ WORKLOADS = {
         (32,),
         _DQN | {"batch_size": 32},
         ("sb3", "sbx"),
-        goal=40,
         compiled=False,
     ),
     "a2c-cartpole": Workload(
@@ -74,7 +72,6 @@ WORKLOADS = {
         (64, 64),
         _ROLLOUT | {"n_steps": 5},
         ("sb3", "rejax"),
-        goal=3,
         activation="tanh",
         copies=8,
     ),
@@ -84,13 +81,12 @@ WORKLOADS = {
         (64, 64),
         _ROLLOUT | {"n_steps": 128, "batch_size": 256, "n_epochs": 4, "clip_range": 0.2},
         ("sb3", "sbx", "rejax"),
-        goal=2,
         activation="tanh",
         copies=8,
     ),
-    "ddpg-pendulum": Workload("ddpg", "Pendulum-v1", (64, 64), _POLYAK, ("sb3", "sbx"), goal=12),
+    "ddpg-pendulum": Workload("ddpg", "Pendulum-v1", (64, 64), _POLYAK, ("sb3", "sbx")),
     "ddpg-wide": Workload(
-        "ddpg", "Pendulum-v1", (400, 300), _POLYAK | {"batch_size": 256}, ("sb3", "sbx"), goal=1.6
+        "ddpg", "Pendulum-v1", (400, 300), _POLYAK | {"batch_size": 256}, ("sb3", "sbx")
     ),
     "td3-pendulum": Workload(
         "td3",
@@ -98,7 +94,6 @@ WORKLOADS = {
         (64, 64),
         _POLYAK | {"policy_delay": 2},
         ("sb3", "sbx", "rejax", "rltools"),
-        goal=1.6,
         compiled=False,
     ),
     "sac-pendulum": Workload(
@@ -107,7 +102,6 @@ WORKLOADS = {
         (64, 64),
         _POLYAK,
         ("sb3", "sbx", "rejax", "rltools"),
-        goal=2,
         compiled=False,
     ),
     # rlgraph runs WHEELLY_SPEC. The widths are its first layer and three residual blocks.
@@ -117,7 +111,6 @@ WORKLOADS = {
         (144,) * 7,
         {"optimizer": "sgd", "learning_rate": 1e-5},
         ("pytorch",),
-        goal=8,
     ),
 }
 
@@ -127,28 +120,32 @@ WHEELLY_INPUTS_SET = 121
 WHEELLY_HEADS = (40, 7, 1)
 
 THREADS_WORKLOAD = "ddpg-wide"
-THREADS_GOAL = 1.5  # Two threads against one.
 STARTUP_WORKLOAD = "dqn-cartpole"
 STARTUP_STEPS = 1000
-STARTUP_GOAL = 0.5  # Of the time that Stable-Baselines3 needs.
-COLD_GOAL = 30  # Seconds.
 SCALED = {"copies": "ppo-cartpole", "replay": "dqn-cartpole", "batch": "dqn-cartpole"}
 SCALE = 10
 
 
 @dataclass(frozen=True)
 class Task:
-    """A score to reach: rlgraph with a shipped spec, Stable-Baselines3 with the Zoo's settings."""
+    """A score for one algorithm: rlgraph has its shipped spec, and the peer the Zoo's settings."""
 
+    name: str
     env: str
     score: float
-    spec: str
-    zoo_algorithm: str
+    algorithm: str
+
+    @property
+    def spec(self) -> str:
+        return f"specs/{self.name}_{self.algorithm}.yaml"
 
 
 TASKS = {
-    "cartpole": Task("CartPole-v1", 475, "specs/cartpole_ppo.yaml", "ppo"),
-    "pendulum": Task("Pendulum-v1", -200, "specs/pendulum_sac.yaml", "ppo"),
+    task.name: task
+    for task in (
+        Task("cartpole", "CartPole-v1", 475, "ppo"),
+        Task("pendulum", "Pendulum-v1", -200, "ppo"),
+    )
 }
 SEEDS = range(5)
 EVALUATE_EVERY = 2048

@@ -7,13 +7,17 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from .entry import EPISODES, Baseline, Entry, Result
-from .report import number, numbers, table, verdict
+from ..markdown import number, numbers, table
+from .entry import EPISODES, Baseline, Entry, Reference, Result, solved
+from .report import paragraphs, score_table, shortfalls
+from .zoo import PUBLISHED
 
 DISCRETE = ("dqn", "a2c", "td_ac", "ppo")
 CONTINUOUS = ("ddpg", "td3", "sac")
-# By task, the algorithms and the score that every seed must reach.
-TUNED_ON = {"CartPole-v1": (DISCRETE, 475), "Pendulum-v1": (CONTINUOUS, -200)}
+TUNED_ON = {
+    **{("CartPole-v1", x): solved("CartPole-v1") for x in DISCRETE},
+    **{("Pendulum-v1", x): Reference(PUBLISHED[f"pendulum_{x}"][0], "Zoo") for x in CONTINUOUS},
+}
 # Every task that was tried, with its algorithms and how many seeds each ran on.
 UNSEEN = {
     "Acrobot-v1": (DISCRETE, 3),
@@ -25,7 +29,6 @@ UNSEEN = {
     "Reacher-v5": (CONTINUOUS, 3),
     "MountainCarContinuous-v0": (CONTINUOUS, 3),
 }
-TASKS_TO_LEARN = 3
 
 
 def name_of(task: str, player: str) -> str:
@@ -33,7 +36,8 @@ def name_of(task: str, player: str) -> str:
 
 
 def two_lines(task: str, algorithm: str, **options: Any) -> Entry:
-    return Entry(name_of(task, algorithm), {"env": task, "algorithm": algorithm}, **options)
+    spec, title = {"env": task, "algorithm": algorithm}, f"`{algorithm}` on {task}"
+    return Entry(name_of(task, algorithm), spec, title=title, **options)
 
 
 def untrained(task: str) -> dict[str, float]:
@@ -59,7 +63,7 @@ def untrained(task: str) -> dict[str, float]:
 
 
 ENTRIES = [
-    *(two_lines(task, x, goal=goal) for task, (names, goal) in TUNED_ON.items() for x in names),
+    *(two_lines(*pair, reference=reference) for pair, reference in TUNED_ON.items()),
     *(Baseline(name_of(task, "untrained"), partial(untrained, task)) for task in UNSEEN),
     *(two_lines(task, x, seeds=range(n)) for task, (names, n) in UNSEEN.items() for x in names),
 ]
@@ -68,28 +72,15 @@ TUNED_TEXT = """\
 ## Defaults
 
 Each run here is a spec of two lines, `env` and `algorithm`, with the algorithm's default budget.
-The defaults were tuned on two tasks, where the goal holds for every seed."""
+The defaults were tuned on these two tasks."""
 
 UNSEEN_TEXT = """\
 ### Tasks that the defaults were not tuned on
 
-These are all the tasks that were tried. The rule was fixed before the runs: an algorithm clearly
-learns a task, shown in **bold**, if its median is at least halfway from the better of two untrained
-policies to Gymnasium's `reward_threshold` ("Solved"). One acts at random, and the other always
-takes action 0. Brackets hold the scores of seeds 0, 1 and so on; a lone score is seed 0's."""
-
-
-def tuned_row(result: Result) -> list[str]:
-    entry = result.entry
-    met = verdict(min(result.each("score")) >= entry.goal)
-    return [
-        f"`{entry.spec['algorithm']}`",
-        entry.spec["env"],
-        numbers(result.each("score")),
-        f"{number(entry.goal)}: {met if result.complete else '**seeds missing**'}",
-        number(result.median("steps")),
-        number(result.median("wall_seconds")),
-    ]
+These are all the tasks that were tried. An algorithm learns a task, shown in **bold**, if its
+median is at least halfway from the better of two untrained policies to Gymnasium's
+`reward_threshold` ("Solved"). One acts at random, and the other always takes action 0. Brackets
+hold the scores of seeds 0, 1 and so on; a lone score is seed 0's."""
 
 
 def learns(result: Result | None, marks: dict[str, float]) -> bool:
@@ -106,21 +97,19 @@ def cell(result: Result | None, marks: dict[str, float]) -> str:
 
 
 def unseen_table(results: dict[str, Any], algorithms: tuple[str, ...]) -> str:
-    rows, learned = [], dict.fromkeys(algorithms, 0)
+    rows, failures = [], []
     for task, (names, _) in UNSEEN.items():
         if names == algorithms and (marks := results.get(name_of(task, "untrained"))):
             runs = {x: results.get(name_of(task, x)) for x in algorithms}
             references = [number(marks[key]) for key in ("random", "constant", "solved")]
             rows.append([task, *references, *(cell(run, marks) for run in runs.values())])
-            for algorithm, run in runs.items():
-                learned[algorithm] += learns(run, marks)
-    counts = [f"{count}: {verdict(count >= TASKS_TO_LEARN)}" for count in learned.values()]
-    rows.append([f"Tasks learned (goal: {TASKS_TO_LEARN})", "", "", "", *counts])
-    return table(["Task", "Random", "Action 0", "Solved", *(f"`{x}`" for x in algorithms)], rows)
+            if failed := [f"`{x}`" for x, run in runs.items() if run and not learns(run, marks)]:
+                failures.append(f"{task} by {', '.join(failed)}")
+    header = ["Task", "Random", "Action 0", "Solved", *(f"`{x}`" for x in algorithms)]
+    return paragraphs(table(header, rows), f"Not learned: {'; '.join(failures)}." * bool(failures))
 
 
 def section(results: dict[str, Any]) -> str:
-    tuned = [x for x in results.values() if isinstance(x, Result) and x.entry.goal is not None]
-    header = ["Algorithm", "Task", "Each seed", "Goal", "Steps", "Seconds"]
+    tuned = [x for x in results.values() if isinstance(x, Result) and x.entry.reference]
     unseen = [unseen_table(results, algorithms) for algorithms in (DISCRETE, CONTINUOUS)]
-    return "\n\n".join([TUNED_TEXT, table(header, map(tuned_row, tuned)), UNSEEN_TEXT, *unseen])
+    return paragraphs(TUNED_TEXT, score_table(tuned), shortfalls(tuned), UNSEEN_TEXT, *unseen)

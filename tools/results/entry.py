@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
+
+import gymnasium
 
 from rlgraph.training.files import write_text
 
@@ -13,6 +15,17 @@ ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
 DATA = DOCS / "data" / "results"
 EPISODES = 100  # Each score is the mean of these, reset with seeds 0, 1, 2 …
+
+
+class Reference(NamedTuple):
+    """Somebody else's score, to show beside ours."""
+
+    score: float
+    source: str
+
+
+def solved(task: str) -> Reference:
+    return Reference(gymnasium.spec(task).reward_threshold, "Gymnasium")
 
 
 @dataclass(frozen=True)
@@ -23,8 +36,7 @@ class Entry:
     spec: str | Mapping[str, Any]  # a path from the project's root, or the spec itself
     overrides: Mapping[str, Any] = field(default_factory=dict)
     seeds: Sequence[int] = range(5)
-    goal: float | None = None  # for the median score
-    original: str = ""  # somebody else's figure, to show beside ours
+    reference: Reference | None = None
     title: str = ""  # by default the name
     probe: Callable[[Any], dict[str, Any]] | None = None  # more figures from each finished Run
 
@@ -55,6 +67,12 @@ class Result:
 
     def median(self, key: str = "score") -> float:
         return median(self.each(key))
+
+    @property
+    def seeds_below_reference(self) -> int:
+        """Those that fall short by more than two standard errors."""
+        mark = self.entry.reference.score
+        return sum(run["score"] + 2 * run["error"] < mark for run in self.runs)
 
     @property
     def complete(self) -> bool:

@@ -5,6 +5,7 @@ import hashlib
 import json
 import math
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,25 @@ from rlgraph.training.folder import METRICS
 from .entry import EPISODES, ROOT, Entry
 
 CURVE_POINTS = 40
+NO_BEARING = ("threads", "checkpoint_every", "tensorboard", "log_info")  # keys of `train`
 
 
 def fingerprint(entry: Entry) -> str:
-    """It changes with any setting, defaults included, and so tells a stale record."""
-    resolved = compile_spec(_source(entry), entry.overrides).spec
-    return hashlib.sha256(json.dumps(resolved, sort_keys=True).encode()).hexdigest()[:12]
+    """It changes with any setting that bears on the result, and so tells a stale record."""
+    return digest(compile_spec(_source(entry), entry.overrides).spec)
+
+
+def digest(spec: dict[str, Any]) -> str:
+    """Keys without a value are left out too, so that a new, unused key makes nothing stale."""
+
+    def bearing(section: Any, ignored: Collection[str] = ()) -> Any:
+        if not isinstance(section, dict):
+            return section
+        return {k: v for k, v in section.items() if k not in ignored and v not in (None, [])}
+
+    settings = {name: bearing(section) for name, section in bearing(spec).items()}
+    settings["train"] = bearing(spec["train"], NO_BEARING)
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def measure(entry: Entry, seed: int) -> dict[str, Any]:

@@ -1,53 +1,47 @@
 """The tables and charts that every section of the page is made of."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from ..markdown import number, numbers, table
 from .entry import DOCS, Result
 
 COLUMNS = 3
 
 
-def number(value: float) -> str:
-    """Three significant digits, but every digit before the point."""
-    whole = isinstance(value, int) or not 1e-9 < abs(value) < math.inf
-    places = 0 if whole else max(0, 2 - math.floor(math.log10(abs(value))))
-    return f"{value:,.{min(places, 4)}f}".replace("-", "−")
+def score_table(results: Sequence[Result], budgets: Mapping[str, int] | None = None) -> str:
+    header = ["Run", "Median", "Reference", "Each seed", "Steps", "Seconds"]
+    return table(header, (_score_row(x, (budgets or {}).get(x.entry.name)) for x in results))
 
 
-def numbers(values: Iterable[float]) -> str:
-    return ", ".join(map(number, values))
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
-
-
-def score_table(results: Sequence[Result]) -> str:
-    header = ["Run", "Median", "Goal", "Each seed", "Steps", "Seconds"]
-    return table(header, map(_score_row, results))
-
-
-def _score_row(result: Result) -> list[str]:
-    goal, score = result.entry.goal, result.median()
-    outcome = verdict(score >= (goal or 0)) if result.complete else "**seeds missing**"
+def _score_row(result: Result, budget: int | None) -> list[str]:
+    reference = result.entry.reference
     return [
         result.title,
-        f"**{number(score)}** ± {number(result.median('error'))}",
-        "" if goal is None else f"{goal:,g}: {outcome}".replace("-", "−"),
-        numbers(result.each("score")),
-        number(result.median("steps")),
+        f"**{number(result.median())}** ± {number(result.median('error'))}",
+        f"{reference.score:,g} ({reference.source})".replace("-", "−") if reference else "–",
+        numbers(result.each("score")) + ("" if result.complete else " (**seeds missing**)"),
+        number(result.median("steps")) + (f" of {budget:,}" if budget else ""),
         number(result.median("wall_seconds")),
     ]
+
+
+def shortfalls(results: Sequence[Result]) -> str:
+    """A sentence that names the runs with seeds below their reference; empty if there are none."""
+    short = [
+        f"{x.title} on {x.seeds_below_reference} of {len(x.runs)} seeds"
+        for x in results
+        if x.entry.reference and x.seeds_below_reference
+    ]
+    return f"Below the reference: {'; '.join(short)}." if short else ""
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
 
 
 def panels(count: int) -> tuple[Figure, list[Axes]]:
@@ -76,8 +70,8 @@ def curves(results: Sequence[Result], name: str) -> str:
             for curve, style in (("training", "-"), ("evaluations", ".")):
                 points = [point[0] for point in run[curve]], [point[1] for point in run[curve]]
                 axes.plot(*points, style, color=f"C{index}", linewidth=1, markersize=4)
-        if result.entry.goal is not None:
-            axes.axhline(result.entry.goal, color="black", linestyle="--", linewidth=0.8)
+        if reference := result.entry.reference:
+            axes.axhline(reference.score, color="black", linestyle="--", linewidth=0.8)
         axes.set_title(result.title.replace("`", ""), loc="left", fontsize=10)
         axes.set_xlabel("steps", fontsize=8)
         axes.set_xlim(left=0)

@@ -1,14 +1,16 @@
-"""The five reference systems, each beside its original and its goals."""
+"""The five reference systems, each beside its original."""
 
 import math
+from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
 import numpy as np
 
+from ..markdown import number, numbers, table
 from . import probes
-from .entry import Baseline, Entry, Result
-from .report import curves, image, number, numbers, panels, score_table, table, verdict
+from .entry import Baseline, Entry, Reference, Result, solved
+from .report import curves, image, panels, paragraphs, score_table, shortfalls
 
 Results = dict[str, Any]
 
@@ -17,6 +19,7 @@ def shipped(name: str, **settings: Any) -> Entry:
     return Entry(name, f"specs/{name}.yaml", title=f"`{name}`", **settings)
 
 
+CARTPOLE, LANDER = solved("CartPole-v1"), solved("LunarLander-v3")
 EACH_EPISODE = {"train.log_every": {"episodes": 1}}
 HALT = {
     "env.kwargs.objective": "halt",
@@ -26,38 +29,39 @@ HALT = {
 }
 ENTRIES = [
     shipped("wheelly_td", probe=probes.wheelly_behaviour),
-    Entry("wheelly_halt", "specs/wheelly_td.yaml", HALT, goal=0.85, title="`wheelly_td`, halt"),
+    Entry("wheelly_halt", "specs/wheelly_td.yaml", HALT, title="`wheelly_td`, halt"),
     Baseline("wheelly_baselines", probes.wheelly_baselines),
-    shipped("cartpole_td", goal=475),
+    shipped("cartpole_td", reference=CARTPOLE),
     shipped("dc_motor_a2c", probe=probes.motor_steps),
     shipped("dc_motor_a2c_1ms"),
     Baseline("dc_motor_pi", probes.tuned_pi),
-    shipped("cartpole_a2c", overrides=EACH_EPISODE, goal=495, probe=probes.cartpole_in_wind),
+    shipped(
+        "cartpole_a2c", overrides=EACH_EPISODE, reference=CARTPOLE, probe=probes.cartpole_in_wind
+    ),
     Entry(
         "cartpole_a2c_no_mix",
         "specs/cartpole_a2c.yaml",
         {**EACH_EPISODE, "network.actor.layers.2.epsilon_mix": 0},
+        reference=CARTPOLE,
         title="`cartpole_a2c`, ε = 0",
         probe=probes.cartpole_in_wind,
     ),
-    shipped("reacher_ddpg", goal=30),
+    shipped("reacher_ddpg", reference=Reference(30, "the original")),
     Baseline("reacher_baselines", probes.reacher_baselines),
-    shipped("reacher_v5_ddpg", goal=-5),
-    shipped("lunar_lander_dqn", goal=220),
-    shipped("lunar_lander_dqn_tuned", goal=260),
+    shipped("reacher_v5_ddpg", reference=solved("Reacher-v5")),
+    shipped("lunar_lander_dqn", reference=Reference(216, "the original")),
+    shipped("lunar_lander_dqn_tuned", reference=LANDER),
 ]
-GOALS = ["Measure", "Median", "Goal", "Each seed", "The original"]
+MEASURES = ["Measure", "Median", "The original", "Each seed"]
 
 
-def at_most(name: str, values: list[float], goal: float, original: str = "") -> list[str]:
-    middle = median(values)
-    outcome = f"at most {goal:g}: {verdict(middle <= goal)}"
-    return [name, f"**{number(middle)}**", outcome, numbers(values), original]
+def measure_row(name: str, values: Sequence[float], original: str = "") -> list[str]:
+    return [name, f"**{number(median(values))}**", original or "–", numbers(values)]
 
 
 def overview(results: Results, image_name: str, *names: str) -> str:
     chosen = [results[name] for name in names]
-    return f"{score_table(chosen)}\n\n{curves(chosen, image_name)}"
+    return paragraphs(score_table(chosen), shortfalls(chosen), curves(chosen, image_name))
 
 
 def wheelly(results: Results) -> str:
@@ -81,7 +85,6 @@ def wheelly(results: Results) -> str:
         "Blocked steps, %",
         "Episodes with the label's reward, %",
     ]
-    beats = agent.median() > max(x["reward"] for x in baselines.values())
     share = agent.median("blocked") / baselines["random"]["blocked"]
     return f"""\
 ### Wheelly
@@ -100,29 +103,20 @@ straight.
 
 {table(header, rows)}
 
-A reward above all three: {verdict(beats)}. At most a quarter of the random policy's blocked steps:
-{verdict(share <= 0.25)}, at {share:.2f} of them. The reward comes from exploring; the agent does
-not learn to stop at the label."""
+The agent is blocked {share:.2f} times as often as the random policy. Its reward comes from
+exploring; it does not learn to stop at the label."""
 
 
 def motor(results: Results) -> str:
     slow, fast, pi = (results[x] for x in ("dc_motor_a2c", "dc_motor_a2c_1ms", "dc_motor_pi"))
     errors = zip(probes.MOTOR_STEPS, zip(*slow.each("steady_errors"), strict=True), strict=True)
     rows = [
-        at_most(f"Steady-state error at {x} rad/s, % of 358", list(each), 0.5, "1.1" * (x == 358))
+        measure_row(f"Steady-state error at {x} rad/s, % of 358", each, "1.1" * (x == 358))
         for x, each in errors
     ]
-    rows.append(
-        [
-            "Mean return of the four steps",
-            f"**{number(slow.median('step_return'))}**",
-            f"−1.5: {verdict(slow.median('step_return') >= -1.5)}",
-            numbers(slow.each("step_return")),
-            "−7.52",
-        ]
-    )
+    rows.append(measure_row("Mean return of the four steps", slow.each("step_return"), "−7.52"))
     ratios = [score / pi["score"] for score in fast.each("score")]
-    rows.append(at_most("1 ms: integrated absolute error over the PI's", ratios, 1.5))
+    rows.append(measure_row("1 ms: integrated absolute error over the PI's", ratios))
     return f"""\
 ### DC motor
 
@@ -138,7 +132,7 @@ an unseen load.
 Each step starts from rest and lasts 240 samples, of which the last {probes.SETTLED} are the steady
 state.
 
-{table(GOALS, rows)}
+{table(MEASURES, rows)}
 
 The PI controller has a clamped integral, and gains found by a grid and then Nelder–Mead on the very
 episodes that are scored: Kp = {number(pi["kp"])} V·s/rad and Ki = {number(pi["ki"])} V/rad. Its
@@ -184,7 +178,7 @@ every 64 steps, with layer sizes and rates of our own.
 
 {overview(results, "cartpole", "cartpole_a2c", "cartpole_a2c_no_mix")}
 
-{table(GOALS, [at_most(name, episodes, 600, "about 600")])}
+{table(MEASURES, [measure_row(name, episodes, "about 600")])}
 
 The median score in a [wind](environments.md#windycartpole) that training never had:
 

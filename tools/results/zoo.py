@@ -1,7 +1,7 @@
 """The tuned specs, against the scores that RL Baselines3 Zoo publishes."""
 
-from .entry import Entry, Result
-from .report import curves, number, numbers, table, verdict
+from .entry import Entry, Reference, Result
+from .report import curves, paragraphs, score_table, shortfalls
 
 # By spec, the Zoo's score and budget of steps.
 PUBLISHED = {
@@ -21,52 +21,33 @@ PUBLISHED = {
     "lunar_lander_ppo": (242, 1_000_000),
     "lunar_lander_continuous_sac": (260, 500_000),
     "lunar_lander_continuous_ppo": (271, 1_000_000),
+    "hopper_ppo": (2410, 1_000_000),
 }
-HOPPER = Entry("hopper_ppo", "specs/hopper_ppo.yaml", seeds=range(3), goal=2400)
-BUDGETS = {name: budget for name, (_, budget) in PUBLISHED.items()} | {HOPPER.name: 1_000_000}
-
 ENTRIES = [
-    *(Entry(name, f"specs/{name}.yaml", goal=score) for name, (score, _) in PUBLISHED.items()),
-    HOPPER,
+    Entry(
+        name,
+        f"specs/{name}.yaml",
+        seeds=range(3 if name == "hopper_ppo" else 5),
+        reference=Reference(score, "Zoo"),
+        title=f"`{name}`",
+    )
+    for name, (score, _) in PUBLISHED.items()
 ]
 
 TEXT = """\
 ## Tuned specs for Gymnasium's tasks
 
-`rlgraph new NAME` copies any of these. The goals and budgets are the scores and steps that
+`rlgraph new NAME` copies any of these. The references and budgets are the scores and steps that
 [RL Baselines3 Zoo](https://github.com/DLR-RM/rl-baselines3-zoo) publishes for Stable-Baselines3,
-and its settings were the starting point for ours, which were tuned on other seeds than those
-below. Its scores are single runs on older versions of the tasks, so a median within two standard
-errors of one counts, and is marked. The goal for Hopper-v5 is this project's own, on seeds 0 to 2.
+from single runs on older versions of the tasks. Its settings were the starting point for ours,
+which were tuned on other seeds than those below. `hopper_ppo` has seeds 0 to 2.
 
 Most specs stop once an evaluation is good enough, so these are not the best scores that the
 budgets allow. Those evaluations' steps do not count towards a budget, and they also choose the
 checkpoint that is scored."""
 
 
-def outcome(result: Result) -> str:
-    if not result.complete:
-        return "**seeds missing**"
-    if max(result.each("steps")) > BUDGETS[result.entry.name]:
-        return "**over budget**"
-    shortfall = result.entry.goal - result.median()
-    if result.entry.name in PUBLISHED and 0 < shortfall <= 2 * result.median("error"):
-        return "within two errors"
-    return verdict(shortfall <= 0)
-
-
-def row(result: Result) -> list[str]:
-    return [
-        f"`{result.entry.name}`",
-        f"**{number(result.median())}** ± {number(result.median('error'))}",
-        f"{result.entry.goal:,}: {outcome(result)}".replace("-", "−"),
-        numbers(result.each("score")),
-        f"{number(result.median('steps'))} of {BUDGETS[result.entry.name]:,}",
-        number(result.median("wall_seconds")),
-    ]
-
-
 def section(results: dict[str, Result]) -> str:
     found = list(results.values())
-    header = ["Spec", "Median", "Goal", "Each seed", "Steps", "Seconds"]
-    return "\n\n".join([TEXT, table(header, map(row, found)), curves(found, "zoo")])
+    budgets = {name: budget for name, (_, budget) in PUBLISHED.items()}
+    return paragraphs(TEXT, score_table(found, budgets), shortfalls(found), curves(found, "zoo"))
