@@ -1,5 +1,7 @@
 """The command `export`."""
 
+import sys
+from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -32,7 +34,9 @@ def export_policy(
     checkpoint: CheckpointOption = Which.best,
 ) -> None:
     """Write the whole policy as a file that runs without rlgraph."""
+    from rlgraph.compiler.imports import import_all
     from rlgraph.exporters import export
+    from rlgraph.training.checkpoint import Checkpoint
 
     if (format := format or SUFFIXES.get(out.suffix)) is None:
         raise UsageError(f"{out} ends in none of {', '.join(SUFFIXES)}; give --format")
@@ -40,5 +44,7 @@ def export_policy(
         raise UsageError("--name is for --format c; remove it")
     if out.suffix == ".safetensors" or out.resolve() == run.resolve():
         raise UsageError(f"-o {out} names a checkpoint or the run; choose another file")
+    with redirect_stdout(sys.stderr):  # The user's files may print.
+        import_all(Checkpoint.find(run, checkpoint).spec.get("imports", []))
     write_output(out, export(run, format, name or out.stem, checkpoint), inputs=[run])
     print(out)

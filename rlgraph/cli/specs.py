@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -31,6 +32,7 @@ def check(
     """Validate specs, and list their nodes, shapes and parameters."""
     from rlgraph.compiler.agent import Learner
     from rlgraph.compiler.experiment import compile_spec
+    from rlgraph.compiler.scoring_env import scoring_setup
     from rlgraph.spec.document import dump
     from rlgraph.spec.overrides import parse_settings
 
@@ -39,6 +41,7 @@ def check(
         try:
             with redirect_stdout(sys.stderr):  # An environment may print.
                 experiment = compile_spec(spec, overrides)
+                scoring_setup(experiment)
             Learner(experiment)  # It refuses a run that would not fit in memory.
         except UsageError as error:
             failures.append(str(error))
@@ -65,10 +68,10 @@ def _listing(experiment: "Experiment") -> str:
     return "\n".join([f"{spec['algorithm']['type']} on {spec['env']['id']}", *lines, total])
 
 
-def _schema_text() -> str:
+def _schema_text(imports: Sequence[str] = ()) -> str:
     from rlgraph.compiler.language import schema
 
-    return json.dumps(schema(), indent=1)
+    return json.dumps(schema(imports), indent=1)
 
 
 @app.command()
@@ -97,6 +100,21 @@ def new(
 
 
 @app.command()
-def schema() -> None:
+def schema(
+    spec: Annotated[
+        Path | None,
+        typer.Argument(help="Include the layers and algorithms that this spec imports."),
+    ] = None,
+) -> None:
     """Print the JSON Schema of specs."""
-    print(_schema_text())
+    from rlgraph.compiler.imports import import_all, written_imports
+    from rlgraph.spec import document
+    from rlgraph.spec.faults import Faults
+
+    imports = []
+    if spec is not None:  # The rest of it may be unfinished.
+        root = document.read(spec)
+        imports = written_imports(root, spec)
+        with redirect_stdout(sys.stderr):  # The user's files may print.
+            import_all(imports, Faults(root))
+    print(_schema_text(imports))

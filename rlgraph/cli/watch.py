@@ -10,7 +10,6 @@ import typer
 from rlgraph.cli.common import CheckpointOption, RunFolder, Settings, Which, app, write_output
 from rlgraph.errors import UsageError
 
-PLOT, GIF = "overview.png", "play.gif"
 Seed = Annotated[int, typer.Option(min=0, help="The episode's seed.")]
 Sample = Annotated[bool, typer.Option("--sample", help="Sample the episode's actions.")]
 
@@ -30,6 +29,7 @@ def plot(
 ) -> None:
     """Plot learning curves: of several runs together, or of one with an episode of its policy."""
     from rlgraph.spec.overrides import parse_settings
+    from rlgraph.training.folder import PLOT
     from rlgraph.views.episode import Episode
     from rlgraph.views.figures import format_of, render, sheet
     from rlgraph.views.learning import learning_curves
@@ -57,7 +57,8 @@ def plot(
     if format == "html":
         from rlgraph.views.report import report
 
-        write_output(out, report(groups, sections), inputs=inputs)
+        with redirect_stdout(sys.stderr):
+            write_output(out, report(groups, sections), inputs=inputs)
     else:
         write_output(out, render(sheet(*sections), format), inputs=inputs)
     print(out)
@@ -76,6 +77,7 @@ def play(
 ) -> None:
     """Watch a trained policy for one episode."""
     from rlgraph.spec.overrides import parse_settings
+    from rlgraph.training.folder import GIF
     from rlgraph.views import film
     from rlgraph.views.episode import Episode
 

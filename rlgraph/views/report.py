@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from rlgraph.compiler.imports import import_all
 from rlgraph.errors import UsageError
 from rlgraph.spec.document import dump
 from rlgraph.training.checkpoint import Checkpoint
@@ -84,7 +85,9 @@ def _cell(value: Any) -> str:
 
 def _setting(label: str, run: SavedRun, opened: bool) -> str:
     try:
-        architecture = _svg(picture(full_view(Checkpoint.find(run.folder).experiment())))
+        stored = Checkpoint.find(run.folder)
+        import_all(stored.spec.get("imports", []))
+        architecture = _svg(picture(full_view(stored.experiment())))
     except UsageError as error:
         log.warning(f"The report has no architecture for {run.folder}: {error}")
         architecture = ""

@@ -10,7 +10,7 @@ import yaml
 import rlgraph
 from rlgraph.algorithms import ALGORITHMS
 from rlgraph.compiler.experiment import compile_spec
-from rlgraph.model.model import STAGES
+from rlgraph.layers import STAGES
 from rlgraph.spec.document import dump
 from tests.faults.fault_support import small_spec, toy_spec, train, write_spec
 
