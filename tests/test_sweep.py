@@ -65,6 +65,10 @@ algorithm: {type: a2c, n_steps: 5, optimizer: sgd, learning_rate: 0.01}
 train: {steps: 400, seed: 5}
 evaluate: {every: 200, episodes: 3}
 """
+LISTING = """
+import gymnasium
+gymnasium.register("Paid-v0", "paid:Paid")
+"""
 PAYS = "env.kwargs.pay=1,3,2"
 
 
@@ -241,7 +245,11 @@ def test_files_travel_to_dask_and_back(spec, reference, cluster, tmp_path, monke
     (home / "paid.py").write_text(ENV.replace("prices", "tariffs.today"))
     (home / "tariffs").mkdir()
     (home / "tariffs/today.py").write_text("SKILL = 0.5\n")
-    (home / "spec.yaml").write_text(spec.read_text().replace("seed: 5", "init_from: earlier"))
+    (home / "listing.py").write_text(LISTING)
+    text = spec.read_text().replace("seed: 5", "init_from: earlier")
+    (home / "spec.yaml").write_text(
+        text.replace("paid.py:Paid", "Paid-v0") + "imports: [listing.py]"
+    )
 
     def hide_home(*arguments, submit, **options):
         home.rename(away)
