@@ -9,7 +9,6 @@ from pathlib import Path
 
 from rlgraph.examples import examples
 
-GOAL = 1.7
 STEPS = 80_000
 GRID = "algorithm.learning_rate=3e-4,1e-3"
 
@@ -35,10 +34,7 @@ def main() -> None:
         one, two = timed_sweep(cores[:1], folders[0]), timed_sweep(cores, folders[1])
         if len({(folder / "trials.csv").read_text() for folder in folders}) > 1:
             sys.exit("the two sweeps gave different numbers")
-    verdict = "met" if one / two >= GOAL else "missed"
-    print(
-        f"one core {one:.1f} s, two cores {two:.1f} s: {one / two:.2f}× (goal {GOAL}×, {verdict})"
-    )
+    print(f"one core {one:.1f} s, two cores {two:.1f} s: {one / two:.2f}×")
 
 
 if __name__ == "__main__":

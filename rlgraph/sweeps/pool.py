@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any
 
@@ -93,7 +93,8 @@ class LocalExecutor:
         self._jobs, self._pool, self._threads = jobs, WorkerPool(), ThreadPoolExecutor(jobs)
 
     def run(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
-        waiting, running = list(reversed(trials)), {}
+        waiting = list(reversed(trials))
+        running: dict[Future, Trial] = {}
         while waiting or running:
             while waiting and len(running) < self._jobs:
                 trial = waiting.pop()

@@ -6,7 +6,7 @@ The header holds a checksum of each array and one of itself, so a reader checks 
 import json
 import os
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,14 +112,14 @@ def _reading(path: Path) -> Iterator[Any]:
 
 
 def _read_header(path: Path, file: Any) -> Header:
-    header = json.loads(file.metadata()["rlgraph"])
+    header = json.loads(text := file.metadata()["rlgraph"])
     if header["format"] > FORMAT:
         raise UsageError(
             f"{path} has format {header['format']}, which is newer than this rlgraph "
             f"reads ({FORMAT}); upgrade rlgraph"
         )
     if header["format"] != 1 or "checksum" in header:
-        if header.get("checksum") != _header_checksum(header):
+        if header.get("checksum") != _header_checksum(header) or text != json.dumps(header):
             raise ValueError("its header does not match its checksum")
         if header["arrays"].keys() != set(file.keys()):
             raise ValueError("its arrays are not those that its header lists")
@@ -206,14 +206,13 @@ class Checkpoint:
     def arrays(self, prefixes: tuple[str, ...] = ("",)) -> dict[str, np.ndarray]:
         return {name: self.array(name) for name in self.names if name.startswith(prefixes)}
 
-    def fill(self, arrays: Mapping[str, np.ndarray], partly: Collection[str] = ()) -> None:
-        """Overwrite these arrays. Of those named in `partly`, only the first rows were saved."""
+    def fill(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Overwrite these arrays."""
         for name, array in arrays.items():
             stored = self.array(name) if name in self.names else None
-            target = array[: len(stored)] if name in partly and stored is not None else array
-            if stored is None or stored.shape != target.shape:
+            if stored is None or stored.shape != array.shape:
                 raise UsageError(f"{self.path} has no array {name} of shape {list(array.shape)}")
-            target[...] = stored
+            array[...] = stored
 
     def experiment(self) -> Experiment:
         """What was trained. This makes no environment."""

@@ -39,7 +39,7 @@ def _files(given: Input) -> Iterator[Path]:
     if isinstance(given, Mapping):
         yield from _named_by(given, Path())
     elif os.path.isdir(given):
-        for folder, _, names in os.walk(given):
+        for folder, _, names in os.walk(Path(given)):
             if LAST in names or "sweep.json" in names or {SPEC, METRICS} <= set(names):
                 for name in sorted((RECORDS | SWEEP_RECORDS).intersection(names)):
                     yield from _with_dependencies(Path(folder, name))

@@ -138,7 +138,7 @@ class Policy:
 
     @cached_property
     def _acting_layout(self) -> Layout:
-        nodes = self.experiment.algorithm.actor_nodes(self._model)
+        nodes = self._model.actor_nodes
         read = {node.name for node in nodes if node.stage == "signal"}.union(self._task.mask_fields)
         return Layout(self.observation_space, optional=lambda x: field_name(x) not in read)
 

@@ -77,7 +77,8 @@ def test_a_project_uses_the_files_beside_it(algorithm, transfer, tmp_path):
     transfer(tmp_path / "old", new := tmp_path / "deeper/new one")
     edit(new / "wages.py", "1", "20")
     edit(new / "lib/bonus.py", "= 0", "= 3")
-    assert score(run := new / "runs/a") == 23
+    run = new / "runs/a"
+    assert score(run) == 23
     assert compile_spec(run / "spec.yaml").spec == compile_spec(new / "job.yaml").spec
     for steps, spec in ((80, new / "job.yaml"), (120, run / "spec.yaml")):
         summary = train(spec, run, {"train.steps": steps}, resume=True).summary
