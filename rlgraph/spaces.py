@@ -82,11 +82,11 @@ class Layout:
         self.space, self._optional = space, optional
         self.leaves: list[Leaf] = []
         self.size = 0
-        members = list(_members(space, ()))
-        arrays = [(keys, member) for keys, member in members if isinstance(member, ARRAYS)]
-        self.unread = [_name(keys) for keys, member in members if not isinstance(member, ARRAYS)]
-        members = arrays if skip_unread and arrays else members
-        for keys, member in members:
+        found = list(members(space))
+        arrays = [(keys, member) for keys, member in found if isinstance(member, ARRAYS)]
+        self.unread = [_name(keys) for keys, member in found if not isinstance(member, ARRAYS)]
+        found = arrays if skip_unread and arrays else found
+        for keys, member in found:
             path = tuple(map(plain_key, keys))
             self.leaves.append(Leaf(path, member, *_bounds(member), self.size))
             self.size = self.leaves[-1].stop
@@ -97,7 +97,7 @@ class Layout:
         # Worked out once, because `write` runs at every step of a Python environment.
         self._places = [
             (leaf, keys, slice(leaf.start, leaf.stop), leaf.shape)
-            for leaf, (keys, _) in zip(self.leaves, members, strict=True)
+            for leaf, (keys, _) in zip(self.leaves, found, strict=True)
         ]
 
     def write(self, value: Any, out: np.ndarray) -> None:
@@ -193,13 +193,14 @@ def _part(mask: Any, space: Any) -> np.ndarray:
     return np.ones(int(sum(map(np.sum, choices))))
 
 
-def _members(space: Any, path: tuple) -> Iterator[tuple[tuple, Any]]:
+def members(space: Any, path: tuple = ()) -> Iterator[tuple[tuple, Any]]:
+    """The spaces within any Dicts and Tuples, each after the keys that lead to it."""
     if isinstance(space, spaces.Dict):
         for key in _sorted_keys(space):
-            yield from _members(space[key], (*path, key))
+            yield from members(space[key], (*path, key))
     elif isinstance(space, spaces.Tuple):
         for index, member in enumerate(space.spaces):
-            yield from _members(member, (*path, index))
+            yield from members(member, (*path, index))
     else:
         yield path, space
 
@@ -238,8 +239,8 @@ def _rebuild(space: Any, values: Iterator[Any]) -> Any:
 def to_data(space: Any) -> dict[str, Any]:
     """A space as JSON data."""
     if isinstance(space, spaces.Dict):
-        members = [[plain_key(key), to_data(member)] for key, member in space.spaces.items()]
-        return {"type": "Dict", "members": members}
+        pairs = [[plain_key(key), to_data(member)] for key, member in space.spaces.items()]
+        return {"type": "Dict", "members": pairs}
     if isinstance(space, spaces.Tuple):
         return {"type": "Tuple", "members": [to_data(member) for member in space.spaces]}
     if not isinstance(space, ARRAYS):
@@ -248,7 +249,7 @@ def to_data(space: Any) -> dict[str, Any]:
     return {
         "type": next(kind.__name__ for kind in ARRAYS if isinstance(space, kind)),
         "dtype": space.dtype.name,
-        "shape": list(space.shape),
+        "shape": list(low.shape),
         "low": _bound_data(low),
         "high": _bound_data(high),
     }

@@ -11,7 +11,10 @@ from rlgraph.spec.faults import Faults
 
 def task_of(interface: Interface, env: dict[str, Any], faults: Faults) -> Task:
     try:
-        layouts = Layout(interface.observation_space), Layout(interface.action_space, skip_unread=False)
+        layouts = (
+            Layout(interface.observation_space),
+            Layout(interface.action_space, skip_unread=False),
+        )
         if empty := [leaf.name for leaf in layouts[1].leaves if not leaf.low.size]:
             raise UsageError(f"its action {empty[0]} holds no values; remove that member")
     except UsageError as error:

@@ -18,14 +18,7 @@ from rlgraph.envs import conformance, refusals
 from rlgraph.envs.chain import chain_of, is_compiled, with_time_limit
 from rlgraph.errors import UsageError
 from rlgraph.spec.faults import Faults, suggest
-from rlgraph.user_code import (  # noqa: F401
-    GlobalGenerators,
-    anchored,
-    file_of,
-    folder_of,
-    import_reference,
-    users_traceback,
-)
+from rlgraph.user_code import GlobalGenerators, folder_of, import_reference
 
 if TYPE_CHECKING:
     from rlgraph.envs import CompiledEnv
@@ -75,13 +68,15 @@ class Environment:
         return UsageError(located.found[0][1])
 
     def _configured(self, env: gymnasium.Env) -> gymnasium.Env:
-        core, limit = chain_of(env)[-1], self.settings["time_limit"]
+        (*wrappers, core), limit = chain_of(env), self.settings["time_limit"]
         if is_compiled(core):
             core.plain = not self.settings["compiled"]
             # Its own limit gives way like a registered one, and wrappers expect a TimeLimit.
-            asked = self.settings["kwargs"].get("max_episode_steps")
-            limit = limit or (asked if core.spec and asked and asked > 0 else None)
-            limit = limit or (core.time_limit if env is core else None)
+            asked = self.settings["kwargs"].get("max_episode_steps") if core.spec else None
+            if limit is None and asked not in (None, -1):
+                limit = asked
+            elif limit is None and not wrappers:
+                limit = core.time_limit
         return with_time_limit(env, limit) if limit else env
 
     @contextmanager

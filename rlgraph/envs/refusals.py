@@ -15,7 +15,7 @@ import gymnasium
 from rlgraph.envs.conformance import OLD_PACKAGE, PETTINGZOO
 from rlgraph.errors import UsageError, install_hint
 from rlgraph.spec.faults import suggest
-from rlgraph.user_code import users_frames
+from rlgraph.user_code import is_library, users_frames
 
 EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "pygame": "play"}  # by the name in the error
 GYMNASIUM = f"{Path(gymnasium.__file__).parent}{os.sep}"
@@ -66,16 +66,14 @@ def _likely_package(env_id: str) -> str | None:
 def unknown_argument(error: TypeError, create: Callable, given: Iterable[str]) -> UsageError | None:
     """The refusal, if the error is about one of the spec's arguments."""
     found = re.search(r"unexpected keyword argument '(\w+)'", str(error))
-    if not found or found[1] not in given or found[1] in (valid := _keywords(create)):
+    valid = _keywords(create) if found and found[1] in given else None
+    if found is None or valid is None or found[1] in valid:
         return None
-    return UnknownArgument(found[1], valid) if valid is not _ANY else None
+    return UnknownArgument(found[1], valid)
 
 
-_ANY: list[str] = []  # what a function with only **kwargs takes
-
-
-def _keywords(create: Callable) -> list[str]:
-    """A class that takes **kwargs is assumed to pass them on to its base."""
+def _keywords(create: Callable) -> list[str] | None:
+    """None for a function with **kwargs. A class is assumed to pass those on to its base."""
     bases = create.__mro__[:-1] if isinstance(create, type) else ()
     functions = [vars(x)["__init__"] for x in bases if "__init__" in vars(x)] if bases else [create]
     names: list[str] = []
@@ -84,14 +82,13 @@ def _keywords(create: Callable) -> list[str]:
         names += [x.name for x in parameters if x.kind in (x.POSITIONAL_OR_KEYWORD, x.KEYWORD_ONLY)]
         if not any(x.kind == x.VAR_KEYWORD for x in parameters):
             break
-    else:
         if not bases:
-            return _ANY
+            return None
     return [name for name in dict.fromkeys(names) if name not in ("self", "env")]
 
 
 def describe(error: BaseException, folders: Iterable[Path] = ()) -> str:
-    """One line, then the traceback if it passes through the user's code.
+    """One line, then the traceback down to the user's own line.
 
     A file that was not found is looked for in `folders`.
     """
@@ -101,6 +98,8 @@ def describe(error: BaseException, folders: Iterable[Path] = ()) -> str:
     if isinstance(error, UsageError):
         return str(error)
     frames = [x for x in users_frames(error) if not x.filename.startswith(GYMNASIUM)]
+    while any(map(_is_own, frames)) and not _is_own(frames[-1]):
+        frames.pop()
     text = f"{type(error).__name__}: {error}"
     if frames:
         text += "\n" + "".join(traceback.format_list(frames)).rstrip()
@@ -110,6 +109,10 @@ def describe(error: BaseException, folders: Iterable[Path] = ()) -> str:
             "Write that path, or in Python begin it with Path(__file__).parent."
         )
     return text
+
+
+def _is_own(frame: traceback.FrameSummary) -> bool:
+    return not frame.filename.startswith("<") and not is_library(Path(frame.filename))
 
 
 def _found_elsewhere(error: Any, folders: Iterable[Path]) -> str | None:

@@ -9,27 +9,36 @@ State = tuple[Any, Any]
 
 
 class GlobalGenerators:
-    """Within `with`, both generators follow `seed`, going on from where the last block left off."""
+    """Within `with`, both generators follow `seed`, going on from where the last block left off.
+
+    Entering and leaving take about 0.1 ms. A block within another of the same object is free.
+    """
 
     def __init__(self, seed: int) -> None:
-        self._seed = seed
+        self._seed, self._depth = seed, 0
         self._own: State | None = None
 
-    def seed(self) -> None:
-        # Both are Mersenne Twisters, which would repeat each other if seeded alike.
-        np.random.seed(self._seed % 2**32)
-        random.seed(f"rlgraph {self._seed}")
-
     def __enter__(self) -> None:
+        self._depth += 1
+        if self._depth > 1:
+            return
         self._callers = _state()
         if self._own:
             _restore(self._own)
         else:
-            self.seed()
+            seed_globals(self._seed)
 
     def __exit__(self, *_: object) -> None:
-        self._own = _state()
-        _restore(self._callers)
+        self._depth -= 1
+        if self._depth == 0:
+            self._own = _state()
+            _restore(self._callers)
+
+
+def seed_globals(seed: int) -> None:
+    # Both are Mersenne Twisters, which would repeat each other if seeded alike.
+    np.random.seed(seed % 2**32)
+    random.seed(f"rlgraph {seed}")
 
 
 def _state() -> State:

@@ -5,13 +5,10 @@ remembers its own, and puts them into `sys.modules` whenever its code imports on
 """
 
 import builtins
-import functools
 import importlib
 import importlib.util
 import os
-import site
 import sys
-import sysconfig
 import threading
 import zlib
 from collections.abc import Iterator, Sequence
@@ -21,10 +18,13 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+import gymnasium
+
 from rlgraph.errors import UsageError
 from rlgraph.user_code.dependencies import module_files, with_dependencies
 from rlgraph.user_code.generators import GlobalGenerators
 from rlgraph.user_code.references import file_of, location_of
+from rlgraph.user_code.tracebacks import is_library
 
 _lock = threading.RLock()
 _folders: dict[Path, "Folder"] = {}  # the one used last comes last
@@ -96,6 +96,7 @@ class Folder:
         self.names: set[str] = set()  # of the modules and packages that it offers
         self.modules: dict[str, ModuleType] = {}
         self.texts: dict[Path, bytes | None] = {}  # the source of each, as it was run
+        self.registered: dict[str, Any] = {}  # what they gave to `gymnasium.register`
         self.builtins = {**vars(builtins), "__import__": self._import}
 
     def load(self, name: str, file: Path | None = None) -> ModuleType:
@@ -103,7 +104,7 @@ class Folder:
         self._adopt()
         self._forget_edited(name)
         # A fixed seed, so that a table drawn at import is the same in training and in evaluation.
-        with self._in_front(), GlobalGenerators(0):
+        with self._in_front(), self._own_registrations(), GlobalGenerators(0):
             if file is None or name in sys.modules:
                 return importlib.import_module(name)
             loader = _Loader(name, str(file), self)
@@ -151,6 +152,17 @@ class Folder:
             self._adopt()
             _remove(sys.modules, programs)
             sys.modules.update({k: v for k, v in displaced.items() if _top(k) in programs})
+
+    @contextmanager
+    def _own_registrations(self) -> Iterator[None]:
+        """Take back the ids that another folder has registered since, and note any new ones."""
+        registry = gymnasium.registry
+        for env_id, spec in self.registered.items():
+            if any(x.registered.get(env_id) is registry.get(env_id) for x in _folders.values()):
+                registry[env_id] = spec
+        before = dict(registry)
+        yield
+        self.registered |= {k: v for k, v in registry.items() if before.get(k) is not v}
 
     def _adopt(self) -> None:
         """Take in what the calling program has imported from here, so that it is not run twice."""
@@ -230,7 +242,7 @@ def _folder(path: Path) -> Folder:
         sys.path.append(str(path))
         _appended.add(str(path))
     sys.path_importer_cache.pop(str(path), None)  # It may not list a file that was just written.
-    folder = _folders[path] = _folders.pop(path, None) or Folder(path)
+    folder = _folders[path] = _folders.pop(path) if path in _folders else Folder(path)
     folder.scan()
     return folder
 
@@ -261,13 +273,7 @@ def _is_installed(name: str) -> bool:
     if (spec := _programs_spec(name)) is None:
         return False
     home = _spec_home(spec)
-    return home is None or home in _libraries() or home.name in ("site-packages", "dist-packages")
-
-
-@functools.cache
-def _libraries() -> set[Path]:
-    folders = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
-    return {Path(x).resolve() for x in folders}
+    return home is None or is_library(home)
 
 
 def _home(module: ModuleType | None) -> Path | None:

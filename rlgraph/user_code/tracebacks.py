@@ -1,5 +1,10 @@
+"""Tells the user's code from that of rlgraph and of libraries."""
+
+import functools
 import importlib
 import os
+import site
+import sysconfig
 import traceback
 from pathlib import Path
 
@@ -8,6 +13,18 @@ PLUMBING = (
     f"{Path(importlib.__file__).parent}{os.sep}",
     "<frozen importlib",
 )
+
+
+@functools.cache
+def _libraries() -> list[Path]:
+    folders = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+    return [Path(x).resolve() for x in folders]
+
+
+def is_library(path: Path) -> bool:
+    """Whether a file or folder came with Python or was installed, and is not the user's own."""
+    is_installed = "site-packages" in path.parts or "dist-packages" in path.parts
+    return is_installed or any(map(path.resolve().is_relative_to, _libraries()))
 
 
 def users_frames(error: BaseException) -> list[traceback.FrameSummary]:

@@ -3,19 +3,17 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
 
-from rlgraph.compiler.player import Player
-from rlgraph.compiler.run_settings import ENDLESS_CAP
-from rlgraph.engine.machine import Machine
 from rlgraph.errors import RunError, UsageError
 from rlgraph.training import state
 from rlgraph.training.checkpoint import Checkpoint
-from rlgraph.training.drivers import open_driver
-from rlgraph.training.evaluation import in_setting
+from rlgraph.training.drivers.python import PythonDriver
+from rlgraph.training.evaluation import Evaluator, in_setting
+from rlgraph.training.horizon import Horizon
 
 
 @dataclass(frozen=True)
@@ -49,19 +47,14 @@ class Episode:
         return f"return {self.total:.5g} in {self.length:,} steps"
 
     def steps(self, env: gymnasium.Env) -> Iterator[Step]:
-        experiment = self.experiment
-        endless = not experiment.interface.time_limit
-        cap = experiment.evaluation["max_steps"] or (ENDLESS_CAP if endless else None)
-        player = Player(experiment, self.sample)
-        machine = Machine(player.programs, extra=[*player.ports.variables(), player.stream])
-        state.load_policy(self.stored, machine)
-        driver: Any = open_driver(experiment.environment, machine, player.ports, env=env)
-        driver.play_single_episodes()
-        machine[player.last_step][...] = (cap or np.inf) - 1
-        player.stream.initialize(machine[player.stream], self.seed)
+        """`env` is left as each step leaves it, so that it can be rendered."""
+        evaluator = Evaluator(self.experiment, self.sample, env=env)
+        state.load_policy(self.stored, evaluator.machine)
+        driver = cast(PythonDriver, evaluator.driver)
+        horizon = Horizon.of(self.experiment, self.stored.progress.get("longest_episode", 0))
         self.length, self.total, over = 0, 0.0, False
         try:
-            driver.reset([self.seed])
+            evaluator.start(self.seed, horizon.cap)
             while not over:
                 observation = driver.obs[0, : self.task.observations.size].copy()
                 over = driver.advance(seconds=0)

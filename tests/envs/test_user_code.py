@@ -6,6 +6,7 @@ import pickle
 import random
 import sys
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -82,6 +83,18 @@ def test_a_file_does_not_hide_an_installed_module(tmp_path):
     assert import_file(file).yaml.safe_load("1") == 1
     assert import_file(tmp_path / "yaml.py").N == 3
     assert sys.modules["yaml"].safe_load
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding")
+def test_two_folders_may_register_one_id(tmp_path):
+    world = "import gymnasium\ngymnasium.register('Shared-v0', 'maker:make', max_episode_steps={})"
+    maker = "import gymnasium\nclass make(gymnasium.Env): N = {}"
+    files = [project(tmp_path / n, world=world.format(n), maker=maker.format(n)) for n in "12"]
+    for n in (1, 2, 1, 2):
+        import_file(files[n - 1])
+        env = gymnasium.make("Shared-v0", disable_env_checker=True)
+        assert (env.unwrapped.N, env.spec.max_episode_steps) == (n, n)
+    del gymnasium.registry["Shared-v0"]
 
 
 def test_a_file_that_failed_runs_again(tmp_path):

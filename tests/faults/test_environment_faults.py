@@ -66,9 +66,7 @@ def test_the_whole_of_an_uneven_box_is_reached(algorithm, tmp_path):
 def test_replay_holds_actions_on_one_scale_during_and_after_the_warm_up(algorithm, tmp_path):
     run = train(toy_spec(algorithm, act="uneven") | {"evaluate": False}, tmp_path)
     expected = (np.array(toy_envs.ACTIONS)[:, :2] - [0.5, 10]) / [0.5, 20]
-    columns = arrays(run)["replay/rows"].T
-    for wanted in expected.T:
-        assert any(np.allclose(column, wanted, atol=1e-5) for column in columns)
+    np.testing.assert_allclose(arrays(run)["replay/action"][:, :2], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("space", ["infinite", "float_max"])

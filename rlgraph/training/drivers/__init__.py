@@ -25,7 +25,6 @@ def open_driver(
     info_keys: Sequence[str] = (),
     equivalents: bool = True,
     env: gymnasium.Env | None = None,
-    twins: bool = True,
 ) -> Driver:
     """The fastest driver that behaves as the spec says.
 
@@ -35,7 +34,7 @@ def open_driver(
     if env is not None:
         return PythonDriver(machine, ports, info_keys, [env], ExitStack())
     try:
-        return _open(environment, machine, ports, info_keys, equivalents and twins)
+        return _open(environment, machine, ports, info_keys, equivalents)
     except EnvError as error:  # Checking the spec has made it once, so the spec is not at fault.
         problem = f"a second instance cannot be made: {error}\n{ONE_INSTANCE}"
         raise environment.refusal(EnvError(problem)) from error

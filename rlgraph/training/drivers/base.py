@@ -1,5 +1,6 @@
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import gymnasium
 import numpy as np
@@ -30,12 +31,10 @@ class Driver:
     def __init__(self, machine: Machine, ports: Ports, info_keys: Sequence[str]) -> None:
         self.machine, self.ports, self.info_keys = machine, ports, info_keys
         self.exchange = Exchange(*(machine[getattr(ports, name)] for name in Exchange._fields))
-        self.obs, self.action, self.success = (
-            self.exchange.obs,
-            self.exchange.action,
-            self.exchange.success,
-        )
+        self.obs, self.action = self.exchange.obs, self.exchange.action
         self.state: dict[str, np.ndarray] = {}  # all of the environment's, if that can be saved
+        # Held across many short episodes, it saves exchanging the global generators for each.
+        self.generators: AbstractContextManager = nullcontext()
         self.envs: list[gymnasium.Env] = []  # the copies that Python steps in this process
 
     def reset(self, seeds: Sequence[int]) -> None:

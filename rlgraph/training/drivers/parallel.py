@@ -21,11 +21,11 @@ from rlgraph.model.task import Task
 from rlgraph.streams import prepare_streams
 from rlgraph.training.drivers.base import Driver, EnvironmentFault
 from rlgraph.training.drivers.stepper import Stepper
-from rlgraph.user_code import GlobalGenerators, import_reference
+from rlgraph.user_code import GlobalGenerators, import_reference, seed_globals
 
 CLOSING_SECONDS = 2.0  # that the workers get to close their environments
 STEP, START, CLOSE = b"s", b"r", b"c"  # A request's first byte. A seed follows START.
-MAIN_GUARD = 'a script that trains must do so under `if __name__ == "__main__":`'
+MAIN_GUARD = '; a script that trains must do so under `if __name__ == "__main__":`'
 
 
 class ParallelDriver(Driver):
@@ -39,9 +39,10 @@ class ParallelDriver(Driver):
         super().__init__(machine, ports, info_keys)
         if getattr(multiprocessing.current_process(), "_inheriting", False):
             raise SystemExit(1)  # A new worker is running the unguarded script. Its parent says so.
+        spec = gymnasium.registry.get(environment.settings["id"])
         job = Job(
             environment=replace(environment, faults=None),
-            registration=cloudpickle.dumps(gymnasium.registry.get(environment.settings["id"])),
+            registration=cloudpickle.dumps(None if _forks() else spec),
             task=ports.task,
             info_keys=info_keys,
             buffers=[multiprocessing.RawArray("d", x.size) for x in self.exchange],
@@ -69,8 +70,9 @@ class ParallelDriver(Driver):
             problems = self._answers()
         except (EOFError, ConnectionError):
             problem = "a worker process ended before it had made the environment"
-            spawned = multiprocessing.get_start_method() != "fork"
-            raise UsageError(f"env.parallel: {problem}" + f"; {MAIN_GUARD}" * spawned) from None
+            raise UsageError(
+                f"env.parallel: {problem}" + ("" if _forks() else MAIN_GUARD)
+            ) from None
         if len(problems) == job.copies:
             raise UsageError(f"env.parallel: no worker process can make it: {problems[0]}")
         if problems:
@@ -125,13 +127,18 @@ class Job:
         return Exchange(*(x.reshape(self.copies, x.size // self.copies) for x in arrays))
 
     def make(self, copy: int) -> gymnasium.Env:
-        if multiprocessing.get_start_method() != "fork":
+        if not _forks():
             for reference in self.environment.imports:
                 import_reference(reference)
             with GlobalGenerators(0):  # Unpickling may import the user's module.
                 if spec := cloudpickle.loads(self.registration):
                     gymnasium.registry[spec.id] = spec
         return self.environment.make(copy)
+
+
+def _forks() -> bool:
+    """Whether a worker begins as a copy of this process, with all that it has imported."""
+    return multiprocessing.get_start_method() == "fork"
 
 
 def _work(job: Job, copy: int, pipe: Any, parents_end: Any) -> None:
@@ -156,7 +163,7 @@ def _serve(stepper: Stepper, pipe: Any) -> None:
                 stepper.step()
             else:
                 seed = int(request.removeprefix(START))
-                GlobalGenerators(seed).seed()
+                seed_globals(seed)
                 stepper.start(seed)
         except EnvironmentFault as fault:
             pipe.send_bytes(_encoded(fault))

@@ -7,7 +7,7 @@ from rlgraph.compiler.ports import Ports
 from rlgraph.engine.machine import Machine
 from rlgraph.training.drivers.base import Driver
 from rlgraph.training.drivers.stepper import Stepper
-from rlgraph.user_code import GlobalGenerators
+from rlgraph.user_code import GlobalGenerators, seed_globals
 
 
 class PythonDriver(Driver):
@@ -34,8 +34,8 @@ class PythonDriver(Driver):
         ]
 
     def reset(self, seeds: Sequence[int]) -> None:
-        self.generators = GlobalGenerators(seeds[0])
         with self.generators:
+            seed_globals(seeds[0])
             for stepper, seed in zip(self.steppers, seeds, strict=True):
                 stepper.start(seed)
 

@@ -1,7 +1,6 @@
 """The episode loop's step for a Gymnasium environment, in this process or in a worker."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import Any
 
 import gymnasium
@@ -12,7 +11,7 @@ from rlgraph.envs.conformance import NEW_API, OLD_API
 from rlgraph.envs.exchange import Exchange
 from rlgraph.errors import RunError
 from rlgraph.model.task import Task
-from rlgraph.spaces import MASK_METHOD, Layout
+from rlgraph.spaces import MASK_METHOD, Layout, members
 from rlgraph.training.drivers.base import SUCCESS, EnvironmentFault
 from rlgraph.user_code import users_traceback
 
@@ -32,20 +31,16 @@ class Stepper:
         self.restarts = True  # whether the next episode begins when one ends
         self.info: Any = None  # of the last step
         self.logged = list(enumerate(info_keys))
-        # It may use `self.np_random` without passing the seed on to `super().reset`.
-        self.lacks_generator = getattr(env.unwrapped, "_np_random", None) is None
+        self.drops_seed = getattr(env.unwrapped, "_np_random", None) is None  # for all we know
+        _sample_from_global_generator(env.unwrapped)
 
     def start(self, seed: int) -> None:
         """Begin an episode from a seed. Those after it follow from the same seed."""
-        core = self.env.unwrapped
-        if self.lacks_generator:
-            core.np_random = np.random.default_rng(seed)
-        for offset, name in enumerate(("action_space", "observation_space"), 1):
-            if isinstance(getattr(type(core), name, None), gymnasium.Space):
-                vars(core).setdefault(name, deepcopy(getattr(core, name)))  # Instances share it.
-            if isinstance(space := getattr(core, name, None), gymnasium.Space):
-                space.seed(seed + (offset << 32))  # An opponent may move by `space.sample()`.
+        # It may use `self.np_random` without passing the seed on to `super().reset`.
+        if self.drops_seed:
+            self.env.unwrapped.np_random = generator = np.random.default_rng(seed)
         self._reset(seed)
+        self.drops_seed = self.drops_seed and self.env.unwrapped.np_random is generator
         self.rows.first[0] = 1.0
 
     def step(self) -> None:
@@ -111,6 +106,15 @@ class Stepper:
             problem = f"{field} must hold {at.stop - at.start} numbers, one for each action"
             way_out = "; env.action_mask: false ignores it" if field == MASK_METHOD else ""
             raise EnvironmentFault(problem + way_out) from None
+
+
+def _sample_from_global_generator(env: gymnasium.Env) -> None:
+    """An opponent may move by `action_space.sample()`, which `reset` does not seed."""
+    generator = np.random.Generator(np.random.get_bit_generator())
+    for name in ("observation_space", "action_space"):
+        for _, member in members(getattr(env, name, None)):
+            if isinstance(member, gymnasium.Space):
+                member._np_random = generator
 
 
 def _number(info: Any, key: str) -> float:
