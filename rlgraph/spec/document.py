@@ -143,6 +143,8 @@ def _describe(error: Any, builder: _Builder) -> str:
     problem = error.problem
     if "'\\t'" in problem:
         problem = "found a tab; YAML is indented and spaced with spaces, so replace it"
+    elif "'`'" in problem:
+        problem = "found a backtick; remove Markdown's ``` lines, or quote the text"
     elif problem == "mapping values are not allowed here":
         problem = (
             "a key stands within a value; line it up with its neighbours, or if it is a setting of "

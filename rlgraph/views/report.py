@@ -38,7 +38,7 @@ h2 { margin-top: 2rem; border-bottom: 1px solid #cbd5e1 }
 svg { max-width: 100%; height: auto }
 table { display: block; overflow-x: auto; font-size: 13px;
   border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .25rem .75rem; text-align: left; border-bottom: 1px solid #eef2f6 }
+th, td { padding: .25rem .5rem; text-align: left; border-bottom: 1px solid #eef2f6 }
 summary { cursor: pointer; font-weight: 600; padding: .25rem 0 }
 details > div { display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start }
 pre { flex: 1 1 24rem; margin: 0; padding: 1rem; background: #f8fafc; font-size: 12px;
@@ -69,7 +69,8 @@ def _scores(groups: Groups) -> str:
     first = 0 if len(groups) > 1 else 1  # One setting needs no column.
     summaries = [run.summary for runs in groups.values() for run in runs]
     keys = [key for key in SUMMARY_KEYS if any(x.get(key) is not None for x in summaries)]
-    rows = [row("th", ["setting", "run", "seed", *keys][first:])]
+    headings = ["setting", "run", "seed", *(key.removeprefix("score_") for key in keys)]
+    rows = [row("th", headings[first:])]
     for label, runs in groups.items():
         for run in runs:
             cells = [label, run.folder, run.settings.get(SEED), *map(run.summary.get, keys)]

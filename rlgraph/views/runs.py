@@ -76,7 +76,7 @@ class SavedRun:
 
 
 def _read_columns(path: Path) -> dict[str, np.ndarray]:
-    with path.open(encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         rows, values = csv.reader(file), array("d")
         names = next(rows, ["step"])
         for row in rows:

@@ -131,6 +131,7 @@ def test_an_algorithm_may_be_in_capitals(algorithm):
         ("steps: 100", "steps: 100,000", r"a.yaml:8: train: .*write numbers as"),
         ("  gamma", "\tgamma", r"a.yaml:4: .*tab.*spaces"),
         ("gamma: ", "gamma:\u00a0", r"a.yaml:\d: .*no-break space"),
+        ("algorithm:", "```\nalgorithm:", r"a.yaml:\d: .*Markdown"),
         ("algorithm:", "algorithm:\u00a0", r"a.yaml:2: .*no-break space"),
         ("0.9", ".nan", r"a.yaml:4: algorithm.gamma: .*finite"),
         ("0.9", ".inf", r"a.yaml:4: algorithm.gamma: .*at most 1"),
