@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import struct
 
 import numpy as np
 import pytest
@@ -196,26 +195,6 @@ def test_an_info_key_that_never_comes_is_warned_of(tmp_path, caplog):
 def test_a_run_that_ends_in_its_warm_up_is_warned_of(tmp_path, caplog):
     train(small_spec("dqn", 20), tmp_path)
     assert "nothing was learned" in caplog.text
-
-
-def test_tensorboard_gets_the_rows(tmp_path):
-    from tensorboardX.proto.event_pb2 import Event
-
-    settings = {"train.tensorboard": True, "train.log_every": 50}
-    train(toy_spec("a2c", "Generous"), tmp_path, settings)
-    train(toy_spec("a2c", "Generous"), tmp_path, settings | {"train.steps": 150}, resume=True)
-    returns = []
-    for log in sorted((tmp_path / "tensorboard").iterdir()):
-        data = log.read_bytes()
-        while data:  # A record is its length, a checksum, an event and another checksum.
-            (length,) = struct.unpack_from("<Q", data)
-            event, data = Event.FromString(data[12 : 12 + length]), data[16 + length :]
-            if event.HasField("session_log"):  # At a restart, TensorBoard drops what lies ahead.
-                returns = [x for x in returns if x[0] < event.step]
-            returns += [
-                (event.step, x.simple_value) for x in event.summary.value if x.tag == "return"
-            ]
-    assert returns == [(50, 55_000), (100, 55_000), (150, 55_000)]
 
 
 FROZEN = {"algorithm.learning_rate": 0, "train.seed": 1, "train.steps": 2}

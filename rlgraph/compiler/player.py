@@ -19,7 +19,7 @@ class Player:
         with Program() as act:
             forward = experiment.model.forward(ports.perceive(ports.checked(ports.obs)))
             for block in experiment.model.outputs:
-                if experiment.model.blocks[block] in experiment.algorithm.actor_nodes(ports.model):
+                if experiment.model.blocks[block] in experiment.model.actor_nodes:
                     fn.require_finite(forward[block], DIVERGED + block)
             ports.send(experiment.algorithm.decide(forward, self.stream if sample else None))
         with Program() as score:

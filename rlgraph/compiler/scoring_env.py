@@ -26,8 +26,8 @@ class Changes(Record):
     def __init__(self, whole: Record, names: tuple[str, ...]) -> None:
         keys = {name: whole.keys[name] for name in names}
         optional = {k: replace(x, default=None) for k, x in keys.items() if x.default is REQUIRED}
-        super().__init__(keys | optional, whole.main)
-        self.hints = dict.fromkeys(whole.keys, f"only {', '.join(names)} can differ here")
+        fixed = f"only {', '.join(names)} can differ here"
+        super().__init__(keys | optional, whole.main, lambda name: fixed * (name in whole.keys))
 
     def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
         written = self.expand(item).value

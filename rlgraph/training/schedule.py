@@ -13,7 +13,7 @@ Counts = dict[str, int]  # of "steps" and "episodes"
 class Schedule:
     """An event is due when a count has passed a multiple of its interval since `seen`."""
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: dict[str, Any]) -> None:
         self.settings = settings  # the spec's `train`
         self.seen: Counts = {"steps": 0, "episodes": 0}
 
@@ -33,6 +33,13 @@ class Schedule:
             if unit in until:
                 until[unit] = min(until[unit], (self.seen[unit] // length + 1) * length)
         return until
+
+    def keep_spent_budget(self, before: Mapping[str, Any], now: Counts) -> None:
+        """The spec must describe the run, so it cannot take a budget that the run has passed."""
+        if budget_share(self.settings, now) > 1:
+            finished = budget_share(before, now) >= 1
+            spent = before if finished else {"steps": now["steps"], "episodes": None}
+            self.settings |= {unit: spent[unit] for unit in now}
 
 
 def budget_share(settings: Mapping[str, Any], now: Counts) -> float:

@@ -3,14 +3,18 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.compiler.scoring_env import scoring_setup
+from rlgraph.errors import UsageError
 from rlgraph.experience.clock import Span
 from rlgraph.training import state
 from rlgraph.training.best import Best
+from rlgraph.training.checkpoint import BEST, Checkpoint
 from rlgraph.training.evaluation import PATIENCE, Evaluator
+from rlgraph.training.folder import set_best_aside
 from rlgraph.training.quota import EPISODES, MOST_EPISODES, Quota
 from rlgraph.training.schedule import episode_seeds
 from rlgraph.training.scores import Scores
@@ -43,6 +47,7 @@ class Selection:
         between: Callable[[], None],
     ) -> None:
         """`longest_episode` gives training's, and `between` is called while episodes are played."""
+        self.experiment = experiment
         self.settings, self.seed = experiment.evaluation, experiment.spec["train"]["seed"]
         self.evaluator = Evaluator(scoring_setup(experiment), self.settings["sample"])
         self.longest_in_training, self.between = longest_episode, between
@@ -57,6 +62,30 @@ class Selection:
         if self.settings["episodes"] or self.settings["every"]:
             return Quota(self.settings["episodes"] or EPISODES)
         return Quota(most, steps, goal=self.settings["stop_at"])
+
+    def resume(self, stored: Checkpoint, edited: bool) -> bool:
+        """Go on from a checkpoint's evaluations, and say whether their scores still hold."""
+        history = History(**stored.progress.get("evaluation") or {})
+        comparable = not edited and _scored_alike(stored.spec, self.experiment.spec)
+        self.history = history if comparable else History(steps=history.steps)
+        return comparable
+
+    def adopt_best(self, folder: Path, steps: int) -> None:
+        """Its file says how good the best policy is, unless it was scored in another way."""
+        try:
+            stored = Checkpoint.open(folder / BEST)
+            best = Best.from_checkpoint(stored)
+            best.load_into(self.evaluator)
+        except UsageError as error:
+            kept = set_best_aside(folder, steps)
+            log.warning(f"The run chooses its best policy anew, and keeps {kept.name}: {error}.")
+            return
+        self.best, edited = best, stored.edited_sources(self.experiment)
+        if edited or stored.sources is None or not _scored_alike(stored.spec, self.experiment.spec):
+            self.best = self._rescored(best)
+            self.best.save(folder, self.experiment)
+        if edited:
+            log.warning(f"The best policy, scored again: {best.score:.5g} → {self.best.score:.5g}.")
 
     @property
     def longest_episode(self) -> int:
@@ -75,7 +104,7 @@ class Selection:
         history, endless = self.history, scores.horizon.endless
         longest = max(self.longest_episode, scores.longest_episode)
         if self.best and self.best.endless and not endless:
-            self.rescore_best(longest)
+            self.best = self._rescored(self.best, longest)
         self.history = History(
             steps=history.steps + scores.steps + scores.extra_steps,
             latest_steps=scores.steps,
@@ -96,15 +125,12 @@ class Selection:
             return FIRST_PATIENCE
         return PATIENCE if self.settings["env"] else 0  # Training shows how long its own take.
 
-    def rescore_best(self, longest_episode: int = 0) -> Best:
-        assert self.best
-        self.best.load_into(self.evaluator)
+    def _rescored(self, best: Best, longest_episode: int = 0) -> Best:
+        best.load_into(self.evaluator)
         scores = self._play(self.seeds, self.quota, self._patience(), longest_episode)
         longest = max(longest_episode, self.longest_episode, scores.longest_episode)
-        self.best = replace(
-            self.best, score=scores.mean, longest_episode=longest, endless=scores.horizon.endless
-        )
-        return self.best
+        endless = scores.horizon.endless
+        return replace(best, score=scores.mean, longest_episode=longest, endless=endless)
 
     def closing_scores(self, steps: int) -> Scores:
         """Of the best policy. The score that chose it is a maximum of noisy ones, so too high."""
@@ -133,7 +159,7 @@ class Selection:
         return scores
 
 
-def scored_alike(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+def _scored_alike(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     """Whether the scores of two specs can be compared."""
 
     def scoring(spec: Mapping[str, Any]) -> dict[str, Any]:

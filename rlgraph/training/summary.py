@@ -88,25 +88,28 @@ def warn_about(trainer: Trainer) -> None:
             f"The best policy may merely fail soonest: {scores.terminated} of its "
             f"{scores.episodes} episodes terminated, after {scores.mean_length:,.0f} steps on "
             f"average, while others in this run lasted {longer:,.0f}. When rewards are costs, "
-            "ending early pays. If it is a failure, penalise it or reward each step alive."
+            "ending early pays. If that end is a failure, penalise it or reward each step alive; "
+            f"if it is the goal, give info[{SUCCESS!r}]."
         )
 
 
 def _outlasted_by(best: Scores, metrics: Metrics) -> float | None:
-    """The length of much longer episodes that lost to the best only by paying for more steps.
+    """The length of much longer episodes in the run, if the best policy seems to win by failing.
 
-    A policy that hurries to a goal also ends early, but succeeds or pays no more for a step.
+    A policy that hurries to a goal ends early too. But then it succeeds, or at least pays no more
+    for a step than slower ones, and reaches an end that an untrained policy seldom does.
     """
     if best.metric != "return" or best.mean >= 0 or 2 * best.terminated <= best.episodes:
         return None
-    if best.success_rate is not None and best.success_rate >= 0.5:
+    columns = {name: np.array(column) for name, column in metrics.columns.items()}
+    returns, lengths = (np.append(columns[x], columns[f"eval_{x}"]) for x in ("return", "length"))
+    longer = lengths >= MUCH_LONGER * best.mean_length
+    if not longer.any():
         return None
-    for prefix in ("eval_", ""):
-        returns, lengths = (np.array(metrics.columns[prefix + x]) for x in ("return", "length"))
-        longer = lengths >= MUCH_LONGER * best.mean_length
-        if longer.any():
-            per_step = np.median(returns[longer] / lengths[longer])
-            cheaper = per_step > 0.99 * best.mean / best.mean_length
-            if cheaper or best.success_rate is not None:
-                return float(np.median(lengths[longer]))
-    return None
+    if best.success_rate is not None:
+        fails = best.success_rate < 0.5
+    else:
+        per_step = np.median(returns[longer] / lengths[longer])
+        ends_untrained = 2 * columns["terminated"][0] > columns["episodes"][0]
+        fails = ends_untrained or per_step > 0.99 * best.mean / best.mean_length
+    return float(lengths[longer].max()) if fails else None

@@ -13,20 +13,18 @@ import numpy as np
 from rlgraph.compiler.agent import Learner
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.engine.machine import Machine
-from rlgraph.errors import RunError, UsageError
+from rlgraph.errors import RunError
 from rlgraph.experience.clock import Span, unit_and_length
 from rlgraph.training import checkpoint, metrics, state
-from rlgraph.training.best import Best
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
 from rlgraph.training.drivers import open_driver
 from rlgraph.training.drivers.base import Divergence, EnvironmentFault, UnknownInfo
 from rlgraph.training.evaluation import SLICE, edit_notice
-from rlgraph.training.folder import set_best_aside
 from rlgraph.training.profile import Stopwatch
 from rlgraph.training.resume import require_same_experiment
 from rlgraph.training.schedule import Counts, Schedule, budget_share, episode_seeds
 from rlgraph.training.scores import Scores
-from rlgraph.training.selection import History, Selection, scored_alike
+from rlgraph.training.selection import Selection
 from rlgraph.training.warm_start import start_from
 
 log = logging.getLogger("rlgraph")
@@ -128,50 +126,16 @@ class Trainer:
         if stored.spec["train"]["log_info"] != self.settings["log_info"]:
             for variable in (self.learner.ports.info, tally.info_sums, tally.info_counts):
                 arrays.pop(variable.name, None)
-        if stored.format == 1:
-            for variable in (tally.longest_episode, *tally.sums.values()):
-                if variable.name not in stored.names:
-                    del arrays[variable.name]
         state.restore(stored, self.learner, self.machine, arrays)
         self.metrics.restore(stored.arrays(metrics.PREFIXES))
         self.schedule.seen, self.first_step = progress["seen"], self.now()["steps"]
         self.stopwatch.earlier = progress.get("time", {})
         self.untimed_steps = progress.get("untimed_steps", self.first_step)
-        if self.selection:
-            history = History(**progress.get("evaluation") or {})
-            if scored_alike(stored.spec, self.experiment.spec) and not edited:
-                self.score = self.latest_score = progress["score"]
-            else:
-                history = History(steps=history.steps)
-                self.score_outdated = progress["score"] is not None
-            self.selection.history = history
-        self._keep_spent_budget(stored)
-
-    def _keep_spent_budget(self, stored: Checkpoint) -> None:
-        """The spec must describe the run, so it cannot take a budget that the run has passed."""
-        now, before = self.now(), stored.spec["train"]
-        if budget_share(self.settings, now) > 1:
-            finished = budget_share(before, now) >= 1
-            spent = before if finished else {"steps": now["steps"], "episodes": None}
-            self.settings |= {unit: spent[unit] for unit in now}
-
-    def _adopt_best(self, folder: Path, selection: Selection) -> None:
-        """Its file says how good the best policy is, unless it was scored in another way."""
-        try:
-            stored = Checkpoint.open(folder / BEST)
-            selection.best = Best.from_checkpoint(stored)
-            selection.best.load_into(selection.evaluator)
-        except UsageError as error:
-            selection.best, kept = None, set_best_aside(folder, self.first_step)
-            log.warning(f"Warning: {error}. It is now {kept.name}, and the run chooses anew.")
-            return
-        edited = stored.edited_sources(self.experiment)
-        if edited or stored.sources is None or not scored_alike(stored.spec, self.experiment.spec):
-            with self.stopwatch.phase("evaluating"):
-                was, now = selection.best.score, selection.rescore_best().score
-            self.save_best()
-            if edited:
-                log.warning(f"The best policy was scored again: {now:.5g}, where it had {was:.5g}.")
+        self.schedule.keep_spent_budget(stored.spec["train"], self.now())
+        if self.selection and self.selection.resume(stored, edited=bool(edited)):
+            self.score = self.latest_score = progress["score"]
+        else:
+            self.score_outdated = progress["score"] is not None
 
     # The loop.
 
@@ -194,7 +158,8 @@ class Trainer:
     def _train_or_save(self) -> None:
         try:
             if self.selection and self.folder and (self.folder / BEST).exists():
-                self._adopt_best(self.folder, self.selection)
+                with self.stopwatch.phase("evaluating"):
+                    self.selection.adopt_best(self.folder, self.first_step)
             if not self.mid_episode:
                 self._restart_episodes()
             with self.machine.workers():

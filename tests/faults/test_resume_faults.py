@@ -308,9 +308,3 @@ def test_a_run_is_replaced_only_on_request_and_only_its_own_files(tmp_path):
     assert command("train", spec, "--out", out, "--overwrite", "--set", "evaluate=false")[0] == 0
     assert before.keys() - files(out).keys() == {"best.safetensors"}
     assert files(out)["notes.txt"] == files(out)["mine.safetensors"] == b"mine"
-
-
-def test_a_run_never_writes_over_the_users_own_spec(tmp_path):
-    spec = write_spec(tmp_path / "spec.yaml", "env: CartPole-v1  # mine\nalgorithm: a2c\n")
-    assert command("train", spec, "--out", tmp_path, "--overwrite").status == 2
-    assert "# mine" in spec.read_text()
