@@ -1,5 +1,6 @@
 # dqn swings up Acrobot-v1.
 env: Acrobot-v1
+preprocess: {}
 network: {hidden: [64, 64], activation: relu}
 algorithm:
   type: dqn
@@ -14,5 +15,6 @@ algorithm:
   train_freq: 2
   target_update_interval: 100
   epsilon: {from: 1, to: 0.1, over: 12_000}
+  normalize_reward: false
 train: {steps: 100_000}
 evaluate: {every: 1000, episodes: 100, stop_at: -73}

@@ -14,5 +14,6 @@ algorithm:
   train_freq: 2
   target_update_interval: 100
   epsilon: {from: 1, to: 0.2, over: 8000}
+  normalize_reward: false
 train: {steps: 50_000}
 evaluate: {every: 2000, episodes: 100, stop_at: 500}

@@ -1,5 +1,6 @@
 # sac lands LunarLanderContinuous-v3 (needs Gymnasium's box2d extra).
 env: {id: LunarLanderContinuous-v3, copies: 4}
+preprocess: {}
 network: {hidden: [64, 64], activation: relu}
 algorithm:
   type: sac
@@ -12,5 +13,6 @@ algorithm:
   learning_starts: 5000
   train_freq: 2
   ent_coef_init: 0.3
+  normalize_reward: false
 train: {steps: 500_000}
 evaluate: {every: 20_000, episodes: 20, stop_at: 272}

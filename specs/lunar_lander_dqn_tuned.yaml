@@ -23,5 +23,6 @@ algorithm:
   target_update_interval: 500
   epsilon: {from: 1, to: 0.02, over: 40_000}
   max_grad_norm: 10
+  normalize_reward: false
 train: {steps: 500_000}
 evaluate: {every: 40_000, episodes: 20, stop_at: 270}

@@ -13,5 +13,6 @@ algorithm:
   learning_starts: 100
   train_freq: 4
   noise: {type: ou, std: 0.2, theta: 0.03}
+  normalize_reward: false
 train: {steps: 300_000}
 evaluate: {every: 5000, episodes: 30, stop_at: 93.7}

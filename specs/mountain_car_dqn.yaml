@@ -14,5 +14,6 @@ algorithm:
   train_freq: 4
   target_update_interval: 500
   epsilon: {from: 1, to: 0.05, over: 20_000}
+  normalize_reward: false
 train: {steps: 120_000}
 evaluate: {every: 2000, episodes: 100, stop_at: -99}

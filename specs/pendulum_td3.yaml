@@ -12,5 +12,6 @@ algorithm:
   batch_size: 64
   learning_starts: 1000
   noise: {type: gaussian, std: 0.3}
+  normalize_reward: false
 train: {steps: 20_000}
 evaluate: {every: 2000, episodes: 50}

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import rlgraph
-from rlgraph.algorithms import ppo
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.examples import examples, summary_of
 from rlgraph.spec import document
@@ -19,8 +18,9 @@ from tools import reference
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
+EXTENDING = ROOT / "docs" / "extending.md"
 PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
-WALKTHROUGHS = [README, *sorted(ROOT.glob("docs/tutorial-*.md"))]
+WALKTHROUGHS = [README, EXTENDING, *sorted(ROOT.glob("docs/tutorial-*.md"))]
 
 
 def fenced(page, language=r"\w*"):
@@ -57,7 +57,7 @@ def test_every_whole_spec_in_the_docs_is_valid():
     for page in PAGES:
         for _, text in fenced(page, "yaml"):
             spec = document.parse(text, page.name).plain()
-            if {"env", "algorithm"} <= set(spec) and ".py:" not in text:
+            if {"env", "algorithm"} <= set(spec) and ".py" not in text:
                 compile_spec(spec)
                 checked += 1
     assert checked >= 4
@@ -83,23 +83,19 @@ def test_links_lead_somewhere():
     assert set(PAGES[1:]) <= {link for link in links if link.parent.parent == ROOT}
 
 
-def test_the_architecture_pages_layer_and_algorithm_train(tmp_path):
-    (_, layer), (_, algorithm) = fenced(ROOT / "docs" / "architecture.md", "python")
-    script = f"""
-from rlgraph.model.layers import *
-{layer}
-from {ppo.__name__} import *
-{algorithm}
-import rlgraph, rlgraph.algorithms
-rlgraph.algorithms.ALGORITHMS["awr"] = AWR
-spec = dict(env="CartPole-v1", network=dict(activation="swish"), algorithm="awr")
-print(rlgraph.train(spec, "run", {{"train.steps": 200_000}}).summary["best_score"])
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert float(done.stdout) > 100
+@pytest.mark.parametrize(
+    ("algorithm", "steps"),
+    [({"type": "awr"}, 60_000), ({"type": "munchausen_dqn"}, 30_000), ({"type": "ppo"}, 40_000)],
+    ids=str,
+)
+def test_the_extending_pages_definitions_learn(algorithm, steps, tmp_path):
+    code = [text for _, text in fenced(EXTENDING, "python") if "@nn." in text]
+    (tmp_path / "mine.py").write_text("\n".join(code), encoding="utf-8")
+    if algorithm["type"] == "ppo":
+        algorithm = algorithm | {"optimizer": {"momentum": 0.8}, "learning_rate": 0.01}
+    spec = {"imports": [tmp_path / "mine.py"], "env": "CartPole-v1", "algorithm": algorithm}
+    changes = {"network.activation": "swish", "train.steps": steps}
+    assert rlgraph.train(spec, tmp_path / "run", changes).summary["best_score"] > 100
 
 
 @pytest.mark.parametrize("path", examples().values(), ids=named)

@@ -116,3 +116,47 @@ class Masked(gymnasium.Env):
             raise ValueError(f"{action} is forbidden")
         obs, info = self.observe()
         return obs, -float(np.sum(action)), self.np_random.random() < 0.1, False, info
+
+
+class Tracking(gymnasium.Env):
+    """Pays for an action near the target that it shows, beside a reading that means nothing.
+
+    `scale` and `shift` give the units of those two and of the reward.
+    """
+
+    observation_space = spaces.Box(-np.inf, np.inf, (2,), np.float64)
+
+    def __init__(self, kind, scale=(1, 1, 1), shift=(0, 0, 0), length=10):
+        self.action_space = spaces.Discrete(9) if kind == "discrete" else spaces.Box(-1, 1)
+        self.scale, self.shift, self.length = np.array(scale), np.array(shift), length
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.age = 0
+        return self.observe(), {}
+
+    def observe(self):
+        self.values = self.np_random.uniform(-1, 1, 2)
+        return self.values * self.scale[:2] + self.shift[:2]
+
+    def step(self, action):
+        miss = (float(action[0]) if np.ndim(action) else action / 4 - 1) - self.values[0]
+        self.age += 1
+        reward = self.shift[2] - self.scale[2] * miss**2
+        return self.observe(), reward, self.age == self.length, False, {}
+
+
+class StayOrGo(Probe):
+    """Every step pays about the bonus. A negative side ends the episode, and so do ten steps."""
+
+    def __init__(self, kind, bonus):
+        super().__init__(kind)
+        self.bonus = bonus
+
+    def begin(self):
+        self.age = 0
+        return 0
+
+    def advance(self, side):
+        self.age += 1
+        return 0, self.bonus + self.np_random.normal(), side < 0 or self.age == 10
