@@ -156,7 +156,8 @@ def batch_norm(
 ) -> Tensor:
     """Standardises each value over the batch, then applies a learned scale and offset.
 
-    Acting, targets and a batch of one use the stored statistics.
+    Acting, targets and a batch of one use the stored statistics. A batch of one has a 32nd of the
+    momentum: else the statistics would follow the last few steps, and erase what those show.
     """
     mean, variance = nn.statistic("mean", x.shape), nn.statistic("variance", x.shape, 1.0)
     batch, training = x.tensor.shape[0], nn.is_training()
@@ -165,9 +166,10 @@ def batch_norm(
     spread = nn.square(centred).mean(0)
     y = centred * (1.0 / nn.sqrt((spread if own else variance) + VARIANCE_FLOOR))
     if training:
+        share = momentum if batch > 1 else momentum / 32
         unbiased = spread * (batch / max(batch - 1, 1))
-        nn.update("blend", mean, x.tensor.mean(0).reshape(-1), tau=momentum)
-        nn.update("blend", variance, unbiased.reshape(-1), tau=momentum)
+        nn.update("blend", mean, x.tensor.mean(0).reshape(-1), tau=share)
+        nn.update("blend", variance, unbiased.reshape(-1), tau=share)
     return _learned_affine(y)
 
 

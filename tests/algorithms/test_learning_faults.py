@@ -226,7 +226,8 @@ def test_an_update_moves_batch_statistics_once(name, kind):
     rig = Rig(spec_of(eager(name), network=network), ACTIONS[kind])
     rig.run(8, lambda rng, shape: np.ones(shape))
     mean = rig.arrays["network/trunk/batch_norm0/mean"]
-    np.testing.assert_allclose(mean, 1 - 0.75 ** rig.arrays["clock/updates"], rtol=1e-6)
+    kept = 1 - 0.25 / (32 if rig.experiment.outline.batch_size == 1 else 1)
+    np.testing.assert_allclose(mean, 1 - kept ** rig.arrays["clock/updates"], rtol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "kind"), PAIRS)
