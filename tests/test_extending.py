@@ -136,7 +136,12 @@ def test_two_projects_may_use_one_name_and_an_edit_counts(tmp_path):
     def width(folder, copies):
         code = f"@nn.layer\ndef widen(x):\n    return nn.concat([x] * {copies})\n"
         network = {"q": {"input": "obs", "layers": ["widen", {"dense": 2}]}}
-        spec = {"imports": ["mine.py"], "env": "CartPole-v1", "network": network, "algorithm": "dqn"}
+        spec = {
+            "imports": ["mine.py"],
+            "env": "CartPole-v1",
+            "network": network,
+            "algorithm": "dqn",
+        }
         return compile_spec(project(tmp_path / folder, code, spec)).model.nodes[1].shape[0]
 
     assert [width("a", 1), width("b", 2), width("a", 1), width("a", 10)] == [4, 8, 4, 40]
@@ -151,7 +156,10 @@ MISTAKES = {
     "twice": (2 * (LAYER + "return x\n"), "mine.py:5: the layer faulty is defined twice"),
     "key": ("@nn.layer\ndef faulty(x, f: dict): return x\n", "mine.py:2: a spec cannot give"),
     "name": (LAYER + "return y\n", "mine.py:4: NameError"),
-    "branch": (LAYER + "return x if x > 0 else -x\n", "mine.py:4: TypeError: a tensor has no value"),
+    "branch": (
+        LAYER + "return x if x > 0 else -x\n",
+        "mine.py:4: TypeError: a tensor has no value",
+    ),
     "shape": (LAYER + "return x + nn.parameter('b', 3)\n", "mine.py:4: ValueError"),
     "batch": (LAYER + "return x * nn.parameter('b', x.shape)\n", "mine.py:4: the shape of 'b'"),
     "draw": (LAYER + "return nn.random().normal(x.shape)\n", "mine.py:4: it may draw random"),

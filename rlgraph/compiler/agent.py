@@ -2,7 +2,7 @@
 
 from rlgraph.compiler import memory
 from rlgraph.compiler.experiment import Experiment
-from rlgraph.compiler.policy_check import require_action
+from rlgraph.compiler.policy_check import require_action, require_learning
 from rlgraph.compiler.ports import PAUSED, Ports
 from rlgraph.compiler.tally import Tally
 from rlgraph.experience.buffer import require_storable
@@ -52,6 +52,7 @@ class Learner:
             fn.halt(self.clock.episodes > self.last_episode, PAUSED)
         # A driver makes one call on each side of the environment's step.
         self.programs = {"act": self.act, "learn": self.observe + self.update + pause}
+        require_learning(algorithm, self.programs["learn"])
         memory.require_room_to_run(experiment, self.programs.values())
 
     def _act(self) -> None:

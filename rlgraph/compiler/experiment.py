@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from rlgraph.compiler.imports import folders_of, import_all, written_imports
 from rlgraph.compiler.policy_check import claim_policy_state
 from rlgraph.compiler.references import anchor_paths, init_from
 from rlgraph.compiler.run_settings import complete_evaluation, evaluation_settings
+from rlgraph.compiler.sources import Sources, sources_of
 from rlgraph.compiler.tasks import task_of
 from rlgraph.envs.factory import (
     Environment,
@@ -47,6 +49,11 @@ class Experiment:
     @property
     def environment(self) -> Environment:
         return Environment(self.spec["env"], imports=self.spec["imports"], faults=self.faults)
+
+    @cached_property
+    def sources(self) -> Sources:
+        """The user's files when training began, so that a later edit shows."""
+        return sources_of(self.spec)
 
     @property
     def outline(self) -> Outline:
@@ -105,6 +112,7 @@ def _compile(
     spec["preprocess"] = spec["preprocess"] or {}
     model = build_model(spec, task, algorithm.outputs(), faults)
     _fill_defaults(spec, algorithm, faults)
+    complete_evaluation(spec, algorithm, faults, interface.time_limit)
     if not any(map(faults.under, ("preprocess", "network", "algorithm"))):
         _drop_unused_keys(spec, root, algorithm, model, faults)
     faults.check()
@@ -169,7 +177,6 @@ def _fill_defaults(spec: Spec, algorithm: Algorithm, faults: Faults) -> None:
         faults.add(("env", "parallel"), "it has no effect with one copy; raise env.copies")
     if not train["episodes"]:
         train["steps"] = train["steps"] or algorithm.defaults.steps
-    complete_evaluation(spec, algorithm, faults)
 
 
 def _drop_unused_keys(

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlgraph.graph.tensor import Program, Tensor, Variable
+from rlgraph.graph.tensor import Program, Tensor
 from rlgraph.model.forward import current_layer
 from rlgraph.model.layer import STAGES, Layer, Traits
 from rlgraph.model.layer_state import read_field
-from rlgraph.model.model import Model, Output, sources_of
+from rlgraph.model.model import Model, Output, placeholder, sources_of
 from rlgraph.model.node import Node, ancestors
 from rlgraph.model.signal import LayerError, Signal, joined
 from rlgraph.model.task import Task
@@ -81,9 +81,9 @@ class _Builder:
     def build(self) -> None:
         task = self.model.task
         with Program():
-            frame = task.frame(Variable("rows", (1, task.width)))
-            action = Variable("action", (1, sum(head.width for head in task.heads)))
-            first = Variable("first", (1, 1))
+            frame = task.frame(placeholder("rows", task.width))
+            action = placeholder("action", sum(head.width for head in task.heads))
+            first = placeholder("first", 1)
             self.forward = self.model.forward(frame, action=action, first=first, recall=self.recall)
             self.add_signals()
             order = self.sort()
@@ -95,7 +95,7 @@ class _Builder:
 
     def recall(self, name: str, width: int) -> Tensor:
         self.model.memories[name] = width
-        return Variable(name, (1, width))
+        return placeholder(name, width)
 
     def add(self, node: Node) -> Node:
         node.order = len(self.model.nodes)

@@ -73,8 +73,8 @@ class ForwardPass:
         weights = weights or self.weights
         kept: dict[Node, Signal] = {}
         for node, signal in self.signals.items():
-            same = weights.of.get(node) == self.weights.of.get(node) and node.type != "action"
-            if same and all(source in kept for source in node.inputs):
+            same = set(weights.variables([node])) == set(self.weights.variables([node]))
+            if same and node.type != "action" and all(source in kept for source in node.inputs):
                 kept[node] = signal
         return replace(self, weights=weights, action=action, training=training, signals=kept)
 

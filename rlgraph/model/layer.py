@@ -4,11 +4,12 @@ import inspect
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 from rlgraph.errors import UsageError
 from rlgraph.graph.tensor import F32, Tensor
 from rlgraph.model.signal import LayerError, Signal
+from rlgraph.spec.blame import place_of
 from rlgraph.spec.declarations import function_keys
 from rlgraph.spec.kinds import NAME, Key
 from rlgraph.spec.registry import Registry, spec_name
@@ -52,12 +53,15 @@ class Layer:
         further = {key: given(x, key) for key, x in zip(named, inputs[count:], strict=True)}
         result = self.function(*(given(x, None) for x in inputs[:count]), **{**settings, **further})
         if not isinstance(result, Tensor | Signal):
-            raise LayerError(f"it must return a tensor, not {type(result).__name__}")
+            self._refuse(f"it must return a tensor, not {type(result).__name__}")
         signal = result if isinstance(result, Signal) else Signal(result)
         if inputs and signal.tensor.shape[:1] != inputs[0].tensor.shape[:1]:
             shapes = f"{list(inputs[0].tensor.shape)} became {list(signal.tensor.shape)}"
-            raise LayerError(f"it must keep the first axis, the batch, but {shapes}")
+            self._refuse(f"it must keep the first axis, the batch, but {shapes}")
         return signal
+
+    def _refuse(self, problem: str) -> NoReturn:
+        raise LayerError(place_of(self.function) + problem)
 
 
 LAYERS: Registry[Layer] = Registry("layer")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rlgraph.graph.tensor import F32, F64, Tensor, Variable
+from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable
 from rlgraph.model.forward import ForwardPass, Purpose
 from rlgraph.model.node import Node, Weights, ancestors
 from rlgraph.model.task import Frame, Task
@@ -68,6 +68,9 @@ class Model:
     def forward(self, obs: Frame, weights: Weights | None = None, **options: Any) -> ForwardPass:
         return ForwardPass(self.blocks, weights or self.weights, obs, **options)
 
+    def blank_frame(self) -> Frame:
+        return {name: placeholder(name, width) for name, width in self.field_widths.items()}
+
     def typed(self, observed: Frame) -> Frame:
         return {name: x.cast(self.field_types.get(name, F32)) for name, x in observed.items()}
 
@@ -80,8 +83,7 @@ class Model:
         self._preprocess(frame, purpose=Purpose.COLLECT)
 
     def publish_statistics(self) -> None:
-        unread: Frame = {k: Variable(k, (1, n)) for k, n in self.field_widths.items()}
-        self._preprocess(unread, purpose=Purpose.PUBLISH)
+        self._preprocess(self.blank_frame(), purpose=Purpose.PUBLISH)
 
     def _preprocess(self, frame: Frame, **options: Any) -> ForwardPass:
         forward = self.forward(frame, **options)
@@ -89,6 +91,11 @@ class Model:
             if node.stage == "preprocess":
                 forward.signal(node)
         return forward
+
+
+def placeholder(name: str, width: int) -> Variable:
+    """One row of input, for a trace whose program never runs."""
+    return Variable(name, (1, width), role=Role.SCRATCH)
 
 
 def sources_of(block: Mapping[str, Any]) -> tuple[str, list[str]]:

@@ -19,6 +19,7 @@ from rlgraph.model.model import Model, Output
 from rlgraph.model.node import Node, Parameter, Weights
 from rlgraph.model.task import Frame, Task
 from rlgraph.nn.optimizers import OPTIMIZER, OPTIMIZERS, Group, Optimizer
+from rlgraph.spec.blame import missing
 from rlgraph.spec.declarations import Settings
 from rlgraph.spec.kinds import BOOLEAN, FRACTION, POSITIVE, Either, Key, chosen, word
 from rlgraph.spec.registry import Registry
@@ -95,7 +96,7 @@ class Algorithm(Settings):
 
     def outputs(self) -> dict[str, Output]:
         """The blocks that it reads."""
-        raise NotImplementedError(f"{type(self).__name__} needs the method outputs()")
+        raise missing(self, "outputs()")
 
     def validate(self, time_limit: int | None) -> Iterator[Problem]:
         """Why it cannot run on this task."""
@@ -128,7 +129,7 @@ class Algorithm(Settings):
 
     def decide(self, forward: ForwardPass, stream: fn.Stream | None = None) -> Tensor:
         """The policy's action in the network's units: its best, or with a stream a sample."""
-        raise NotImplementedError(f"{type(self).__name__} needs the method decide(forward, stream)")
+        raise missing(self, "decide(forward, stream)")
 
     def start(self, context: Context) -> None:
         self.context, self.model, self.clock = context, context.model, context.clock
@@ -137,7 +138,7 @@ class Algorithm(Settings):
 
     def make_experience(self) -> Any:
         """Where steps wait for `update`: a Replay, a Rollout or the LatestStep."""
-        raise NotImplementedError(f"{type(self).__name__} needs the method make_experience()")
+        raise missing(self, "make_experience()")
 
     def setup(self) -> None:
         """Make what several of the programs share."""
@@ -151,7 +152,7 @@ class Algorithm(Settings):
 
     def update(self) -> None:
         """Learn, if it is time to."""
-        raise NotImplementedError(f"{type(self).__name__} needs the method update()")
+        raise missing(self, "update()")
 
     # For subclasses.
 

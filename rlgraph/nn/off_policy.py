@@ -15,6 +15,7 @@ from rlgraph.model.node import Node, Weights
 from rlgraph.model.task import Frame
 from rlgraph.nn.base import Algorithm, MaxGradNorm, Outline
 from rlgraph.nn.distributions import masked
+from rlgraph.spec.blame import missing
 from rlgraph.spec.kinds import Either, Key, number, whole
 
 
@@ -100,7 +101,7 @@ class OffPolicy(Algorithm):
 
     def learn(self, batch: Batch) -> None:
         """One update from a minibatch."""
-        raise NotImplementedError(f"{type(self).__name__} needs the method learn(batch)")
+        raise missing(self, "learn(batch)")
 
     def target(self, live: Weights | None = None, nodes: Sequence[Node] | None = None) -> Weights:
         """Weights that follow the live ones, by default all of the model's.

@@ -13,6 +13,7 @@ from rlgraph.graph.autodiff import gradients
 from rlgraph.graph.ops import Shape
 from rlgraph.graph.tensor import F32, Initial, Operand, Role, Tensor, Variable
 from rlgraph.model.node import Parameter
+from rlgraph.spec.blame import missing
 from rlgraph.spec.declarations import Settings, class_keys
 from rlgraph.spec.kinds import Choice
 from rlgraph.spec.registry import Registry
@@ -40,7 +41,7 @@ class UpdateRule(Settings):
         return self.state(f"{name}/{parameter.name}", parameter.shape)
 
     def update(self, parameter: Parameter, gradient: Tensor, rate: Operand) -> None:
-        raise NotImplementedError(f"{type(self).__name__} needs update(parameter, gradient, rate)")
+        raise missing(self, "update(parameter, gradient, rate)")
 
     def step(self, grads: Gradients, rate: Operand, scale: Operand) -> None:
         """Move the parameters against their gradients times `scale`."""

@@ -1,9 +1,11 @@
 """Turns an error in a user's layer or algorithm into a message with their line."""
 
+import inspect
 import linecache
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from rlgraph.errors import UsageError
 from rlgraph.spec.registry import USERS_MODULES
@@ -23,6 +25,21 @@ def blaming_users(as_error: type[UsageError] = UsageError) -> Iterator[None]:
         if not places:
             raise
         raise as_error(describe_at(error, *places[-1])) from error
+
+
+def place_of(definition: Any) -> str:
+    """The start of a message about a user's function or class as a whole."""
+    if definition.__module__ in USERS_MODULES:
+        with suppress(OSError, TypeError):  # It was typed at a prompt.
+            lines, first = inspect.getsourcelines(definition)
+            decorators = next(i for i, x in enumerate(lines) if not x.lstrip().startswith("@"))
+            return f"{inspect.getfile(definition)}:{first + decorators}: "
+    return ""
+
+
+def missing(instance: object, method: str) -> UsageError:
+    owner = type(instance)
+    return UsageError(f"{place_of(owner)}{owner.__name__} needs the method {method}")
 
 
 def describe_at(error: Exception, file: str, line: int) -> str:

@@ -360,10 +360,11 @@ class Typed(Choice):
     def split(self, item: Item) -> tuple[str, Item] | None:
         if isinstance(item.value, str):
             return item.value, item.holding({})
-        if isinstance(item.value, dict) and ("type" in item.value or self.default):
+        if isinstance(item.value, dict):
             rest = {key: x for key, x in item.value.items() if key != "type"}
-            name = item.value["type"].plain() if "type" in item.value else self.default
-            return str(name), item.holding(rest)
+            name = item.value["type"].plain() if "type" in item.value else None
+            if name is not None or self.default:
+                return str(self.default if name is None else name), item.holding(rest)
         return None
 
     def join(self, name: str, settings: Item, path: tuple, faults: Faults) -> Any:

@@ -57,7 +57,7 @@ def _header(path: Path, format: int, experiment: Experiment, progress: Mapping[s
     interface = experiment.interface
     return {
         "format": format,
-        **_provenance(experiment.spec, sources_of(experiment.spec), os.path.realpath(path.parent)),
+        **_provenance(experiment.spec, experiment.sources, os.path.realpath(path.parent)),
         "observation_space": spaces.to_data(interface.observation_space),
         "action_space": spaces.to_data(interface.action_space),
         "time_limit": interface.time_limit,

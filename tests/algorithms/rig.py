@@ -149,7 +149,9 @@ class Rig:
         """The best `action` for each row, and the `value` of the state under it."""
 
         def record():
-            forward = self.model.forward(self.model.typed(self.experiment.task.frame(constant(obs, F64))))
+            forward = self.model.forward(
+                self.model.typed(self.experiment.task.frame(constant(obs, F64)))
+            )
             forward.action = self.algorithm.decide(forward, None)
             value = forward["critic"] if "critic" in self.model.outputs else forward["q"].max(1)
             return {"action": forward.action, "value": value}

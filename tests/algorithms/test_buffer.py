@@ -39,7 +39,8 @@ def filled(seed):
 
 def read(machine, record):
     with Program() as program:
-        results = {k: Variable(f"out/{k}", x.shape, x.dtype) for k, x in (found := record()).items()}
+        found = record()
+        results = {k: Variable(f"out/{k}", x.shape, x.dtype) for k, x in found.items()}
         for name, variable in results.items():
             variable.assign(found[name])
     reader = Machine({"read": program}, shared=machine.arrays)
