@@ -195,13 +195,13 @@ def interrupt_and_continue(spec, out, *words, **options):
     halves = [x for x in out.glob("002*") if (x / "last.safetensors").exists()]
     steps = [load_file(x / "last.safetensors")["clock/steps"].item() for x in halves]
     assert 100 <= max(steps) < 400 and not (out / "results.csv").exists()
-    half = halves[np.argmax(steps)]
+    earlier = halves[np.argmax(steps)] / "best-until-1.safetensors"
+    earlier.write_bytes(b"A trial that starts afresh clears this.")
     done = {x: x.stat().st_mtime_ns for x in out.glob("*/trial.json")}
     results = sweep(spec, [PAYS], seeds=2, out=out, **options)
     assert [x.iqm for x in results.standings] == pytest.approx([30, 20, 10], abs=0.2)
     assert done and done == {x: x.stat().st_mtime_ns for x in done}
-    summary = json.loads((half / "summary.json").read_text())
-    assert summary["steps_per_second"] * summary["seconds"] == pytest.approx(400 - max(steps))
+    assert earlier.read_bytes() == b"A trial that starts afresh clears this."
 
 
 def test_an_interrupted_sweep_continues(spec, tmp_path):

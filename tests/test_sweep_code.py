@@ -85,6 +85,16 @@ def test_an_edit_stops_a_running_sweep(tmp_path, ran, monkeypatch):
     assert metrics[1].split(",")[3] == "1"  # It was trained again, not just scored again.
 
 
+def test_trials_from_other_weights_are_another_sweep(tmp_path, ran):
+    spec, origin = make_project(tmp_path), tmp_path / "origin"
+    options = {"overrides": {"train.init_from": origin}, "out": tmp_path / "out"}
+    rlgraph.train(spec, origin)
+    sweep(spec, seeds=1, **options)
+    rlgraph.train(spec, origin, {"train.seed": 1}, overwrite=True)
+    with pytest.raises(rlgraph.UsageError, match="different sweep"):
+        sweep(spec, seeds=2, **options)
+
+
 @pytest.mark.parametrize("named", [False, True])
 def test_a_released_sweep_continues_with_its_defaults(named, released, ran):
     for seeds in (2, 3):

@@ -1,13 +1,14 @@
 """What a sweep is to run, and whether a folder's trials are those of the same sweep."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from rlgraph.compiler.experiment import Spec
-from rlgraph.compiler.references import portable
+from rlgraph.compiler.references import init_from, portable
 from rlgraph.compiler.sources import Sources, edited, files_of, sources_of
 from rlgraph.errors import RunError, UsageError
 from rlgraph.sweeps.folder import RECORD, TRIAL_FOLDERS, Record, fingerprint, read_outcome
@@ -16,6 +17,11 @@ from rlgraph.sweeps.settings import Base, Setting, Values, combinations, require
 from rlgraph.training.checkpoint import LAST, Checkpoint
 from rlgraph.training.evaluation import evaluate
 from rlgraph.training.resume import FORMER_EPISODES, differences
+
+
+def _weights_digest(run: str) -> list[int]:
+    """It shows that the run which trials start from has since trained on."""
+    return [zlib.crc32(x.tobytes()) for x in Checkpoint.find(run).arrays(("network/",)).values()]
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,8 @@ class Plan:
         """It stays the same when the project moves."""
         scales, home = [x.log for x in self.search.ranges.values()], self.base.path.parent
         settings = [(list(x.labels.items()), portable(x.spec, home)) for x in self.settings]
-        return fingerprint([self.checkpoint, scales, settings])
+        origins = dict.fromkeys(filter(None, (init_from(x.spec) for x in self.settings)))
+        return fingerprint([self.checkpoint, scales, settings, list(map(_weights_digest, origins))])
 
     def default_folder(self) -> Path:
         """Edited code makes another sweep."""

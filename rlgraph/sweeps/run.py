@@ -29,7 +29,7 @@ from rlgraph.sweeps.search import ROUND, Search
 from rlgraph.sweeps.settings import MAX_TRIALS, Base, Setting, parse_axes
 from rlgraph.sweeps.trial import Outcome, Trial
 from rlgraph.training.checkpoint import LAST, Checkpoint
-from rlgraph.training.folder import claim, clear
+from rlgraph.training.folder import clear, lock
 
 log = logging.getLogger("rlgraph")
 
@@ -109,7 +109,7 @@ def _folder_and_plan(out: Path | None, plan: Plan) -> tuple[Path, Plan]:
 def _holding(folder: Path, plan: Plan) -> Iterator[Record]:
     if (folder / LAST).exists():
         raise UsageError(f"{folder} holds a run; choose another --out")
-    with claim(folder, resume=False, overwrite=True):
+    with lock(folder):
         if (earlier := read_record(folder)) is None:
             require_no_results(folder)
         elif conflict := plan.conflict(folder, earlier):

@@ -33,19 +33,21 @@ def run_trial(
     resume = not afresh and Path(folder, LAST).exists()
     try:
         run = train(spec, folder, resume=resume, overwrite=not resume)
-        # Training picks its best checkpoint on other episodes than these.
-        scores = evaluate(folder, episodes, checkpoint=checkpoint)
+        metric = Checkpoint.find(folder, checkpoint).experiment().evaluation["metric"]
+        # Even if no episode ends here, those of other trials may, so each gives its return.
+        overrides = {} if metric else {"evaluate.metric": "return"}
+        # All trials meet the same episodes, which played no part in choosing a checkpoint.
+        scores = evaluate(folder, episodes, checkpoint=checkpoint, overrides=overrides)
     except (RunError, UsageError) as error:
         return Outcome(error=str(error).replace(folder + os.sep, ""))
     except Exception as error:
         return Outcome(error=f"{type(error).__name__}: {error}")
-    # Other trials' episodes may end, so without a metric this one has to offer both.
-    metric = Checkpoint.find(folder, checkpoint).experiment().evaluation["metric"] or "return"
+    by_step = scores.horizon.endless and not metric
     return Outcome(
-        score=float(scores.each(metric).mean()),
+        score=scores.mean,
         steps=run.summary["steps"],
         note=scores.note(),
-        reward_per_step=scores.mean if scores.metric != metric else None,
+        reward_per_step=float(scores.each("reward_per_step").mean()) if by_step else None,
     )
 
 

@@ -68,6 +68,26 @@ def test_runs_and_a_sweep_are_plotted(project):
         assert command("plot", *inputs, "-o", project / "plot.svg").status == 0
 
 
+@pytest.mark.parametrize(
+    ("change", "key"),
+    [
+        ({"algorithm.normalize_reward": "per_step"}, "algorithm.normalize_reward"),
+        ({"preprocess": {"z": {"input": "obs", "layers": ["normalize"]}}}, "preprocess"),
+        ({"env.action_mask": "action_masks()"}, "env.action_mask"),
+        ({"env.time_limit": 5}, "env.time_limit"),
+    ],
+)
+def test_a_written_key_that_differs_is_still_refused(change, key, project):
+    with pytest.raises(rlgraph.UsageError, match=f"{key}.*the run to resume has"):
+        train(project / "dqn.yaml", project / "trained/dqn", change, resume=True)
+
+
+@pytest.mark.parametrize("name", ["dqn", "a2c_warm"])
+def test_a_run_resumes_from_its_resolved_spec(name, project):
+    out = project / "trained" / name
+    assert train(out / "spec.yaml", out, {"train.steps": 240}, resume=True).summary["steps"] == 240
+
+
 @every_run
 def test_a_run_resumes_twice_from_its_short_spec(name, project):
     spec, out = project / f"{name}.yaml", project / "trained" / name
