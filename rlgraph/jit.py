@@ -1,35 +1,63 @@
-"""Compiles the package's functions with Numba, once per machine.
+"""Compiles the package's functions with Numba, once per machine. No other module uses `numba.core`.
 
-Numba's own cache notices edits only to the file of the cached function. Here the cache folder is
-named after every source file that can end up in the machine code, so stale code is never loaded.
+Numba's own cache notices edits only to the file of the cached function, and few of its settings.
+Here the cache folder is named after all that shapes the machine code, so none that is stale loads.
 """
 
 import functools
 import hashlib
 import os
 import pickle
+import re
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import platformdirs
+from numba import extending, types
+from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
+from rlgraph.errors import UsageError
+
 PACKAGE = Path(__file__).parent
-SOURCES = {"engine": ("engine/*.py", "graph/formulas.py"), "envs": ("envs/**/*.py", "engine/*.py")}
+_ENGINE = ("jit.py", "engine/*.py", "graph/formulas.py", "graph/splitmix.py")
+SOURCES = {"engine": _ENGINE, "envs": ("envs/**/*.py", *_ENGINE)}
+# Numba's settings that leave the code alone. Any other, even one added later, is part of the key.
+HARMLESS_SETTING = re.compile("THREAD|CACHE|CUDA|WARN|COLOR|DUMP|HELP|TRACEBACK|YAML")
+
+TRIPLE, CPU, FEATURES = cpu_target.target_context.codegen().magic_tuple()
+
+intrinsic: Any = extending.intrinsic  # Callers leave out its functions' first argument.
+stack_slot, counted_loop = cgutils.alloca_once, cgutils.for_range_slice
+declare_function = cgutils.get_or_insert_function
+
+
+def require_compiler() -> None:
+    if vars(numba.config)["DISABLE_JIT"]:
+        raise UsageError(
+            "rlgraph's engine is compiled by Numba, so it cannot run with NUMBA_DISABLE_JIT; unset "
+            "it. To debug your own compiled environment as plain Python, set `env.compiled: false`"
+        )
 
 
 @functools.cache
 def cache_folder(part: str) -> Path | None:
     """Where the machine code of a part of the package is kept; None if nothing can be written."""
-    target = cpu_target.target_context.codegen().magic_tuple()
-    digest = hashlib.sha256(repr((PACKAGE, sys.version, numba.__version__, target)).encode())
+    settings = {
+        name: value
+        for name, value in sorted(vars(numba.config).items())
+        if name.isupper() and not HARMLESS_SETTING.search(name)
+    }
+    versions = sys.version, numba.__version__, llvmlite.__version__
+    digest = hashlib.sha256(repr((PACKAGE, versions, TRIPLE, CPU, FEATURES, settings)).encode())
     for pattern in SOURCES[part]:
         for source in sorted(PACKAGE.glob(pattern)):
             digest.update(source.read_bytes())
@@ -50,6 +78,7 @@ def is_cached(function: Callable[..., Any]) -> bool:
 
 def compile_cached(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
     """Compile a function of `rlgraph.engine` or `rlgraph.envs` now, or load its machine code."""
+    require_compiler()
     folder = cache_folder(function.__module__.split(".")[1])
     config: Any = numba.config
     dispatcher = numba.njit(**options)(function)
@@ -79,3 +108,42 @@ def _load(dispatcher: Any, signature: Any) -> None:
     with global_compiler_lock:
         if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
             dispatcher.add_overload(cached)
+
+
+def address_of(function: Any) -> int:
+    """Where the machine code of a Numba function with one signature is."""
+    (compiled,) = function.overloads.values()
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+def caller(result: Any) -> Any:
+    """Calls the Numba function at an address with a tuple of arguments, and passes errors on.
+
+    Numba's own function arguments are looked up anew at each call from Python, for 0.3 ms.
+    """
+
+    @intrinsic
+    def call(typing: Any, address: Any, arguments: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            convention, kinds = context.call_conv, tuple(arguments)
+            pointer = convention.get_function_type(result, kinds).as_pointer()
+            function = builder.inttoptr(args[0], pointer)
+            values = cgutils.unpack_tuple(builder, args[1])
+            status, value = convention.call_function(builder, function, result, kinds, values)
+            with builder.if_then(status.is_error, likely=False):
+                convention.return_status_propagate(builder, status)
+            return value
+
+        return result(types.int64, arguments), emit
+
+    return call
+
+
+def emit_call(
+    context: Any, builder: Any, function: Any, kinds: tuple[Any, ...], values: Sequence[Any]
+) -> Any:
+    """Within an intrinsic, call a Numba function. Give its result, or None if it has none."""
+    callee = numba.typeof(function)
+    signature = callee.get_call_type(context.typing_context, kinds, {})
+    result = context.get_function(callee, signature)(builder, values)
+    return None if signature.return_type == types.none else result

@@ -28,7 +28,7 @@ class Assembler:
         self.words: list[int] = []
         self.reasons: dict[int, str] = {}
         self.relative: list[int] = []  # words that hold a place in the table itself
-        self.open_blocks: list[tuple[int, int]] = []
+        self.open_blocks: list[tuple[int, int]] = []  # each one's counter or 0, and its start
 
     def emit(self, kernel: str, *args: int) -> None:
         self.words += [OPCODES[kernel], 8 * (2 + len(args)), *args]
@@ -58,11 +58,16 @@ class Assembler:
         self.emit("enter", count, wide, counter, 0)
         self.open_blocks.append((counter, len(self.words)))
 
+    def branch(self, condition: int, wide: bool) -> None:
+        self.emit("branch", condition, wide, 0)
+        self.open_blocks.append((0, len(self.words)))
+
     def leave(self) -> None:
         counter, begin = self.open_blocks.pop()
-        self.emit("again", counter, 0)
-        length = 8 * (len(self.words) - begin)
-        self.words[begin - 1], self.words[-1] = length, -length
+        if counter:
+            self.emit("again", counter, 0)
+            self.words[-1] = -8 * (len(self.words) - begin)
+        self.words[begin - 1] = 8 * (len(self.words) - begin)
 
     def halt(self, condition: int, wide: bool, reason: str) -> None:
         self.reasons[8 * len(self.words)] = reason

@@ -16,7 +16,7 @@ from numba import types
 from rlgraph import jit
 from rlgraph.engine import elementwise, kernels, matrix
 from rlgraph.engine.kernels import HALT
-from rlgraph.engine.native import FLUSH_DENORMALS, integers, intrinsic, swap_float_mode, ticks
+from rlgraph.engine.native import FLUSH_DENORMALS, integers, swap_float_mode, ticks
 from rlgraph.engine.simd import I64, Code
 from rlgraph.graph import formulas
 
@@ -25,6 +25,7 @@ WIDE = "_f64"  # the suffix of a kernel's float64 version
 _IN_BOTH_WIDTHS: dict[str, Callable[[Code], None]] = {
     **{name: partial(elementwise.elementwise, f, 0) for name, f in formulas.ELEMENTWISE.items()},
     **{name: partial(elementwise.reduce, r) for name, r in formulas.REDUCTIONS.items()},
+    "take_grad": matrix.take_grad,
 }
 VECTOR_KERNELS: dict[str, Callable[[Code], None]] = {
     **{name + suffix: emit for name, emit in _IN_BOTH_WIDTHS.items() for suffix in ("", WIDE)},
@@ -55,14 +56,12 @@ def _call_vector_kernel(context: Any, builder: Any, name: str, args: ir.Value) -
 
 
 def _call_plain_kernel(context: Any, builder: Any, name: str, args: ir.Value) -> ir.Value:
-    kernel = numba.typeof(PLAIN_KERNELS[name])
-    signature = kernel.get_call_type(context.typing_context, (types.CPointer(types.int64),), {})
-    pointer = builder.inttoptr(args, I64.as_pointer())
-    jump = context.get_function(kernel, signature)(builder, [pointer])
-    return I64(0) if signature.return_type == types.none else jump
+    pointer, kind = builder.inttoptr(args, I64.as_pointer()), types.CPointer(types.int64)
+    jump = jit.emit_call(context, builder, PLAIN_KERNELS[name], (kind,), [pointer])
+    return I64(0) if jump is None else jump
 
 
-@intrinsic
+@jit.intrinsic
 def _dispatch(typing: Any, opcode: Any, args: Any) -> Any:
     """Run the kernel with this number, and give its jump."""
 
@@ -107,6 +106,7 @@ def interpret(at: int, stop: int, profile: int) -> int:
 
 @functools.cache
 def interpreter() -> Any:
+    jit.require_compiler()
     if not jit.is_cached(interpret):
         once = "only this once" if jit.cache_folder("engine") else "as no cache can be written"
         logging.getLogger("rlgraph").warning(f"Compiling the engine, {once}: up to half a minute.")

@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from rlgraph.engine.native import atomic_read, atomic_replace, doubles, floats, integers, octets
-from rlgraph.graph.formulas import GOLDEN, MIX
+from rlgraph.engine.random import draw
 
 HALT = 1 << 62
 IDLE, BUSY = 0, 1  # Any other value in a worker's mailbox is the address of an instruction.
@@ -20,8 +20,14 @@ def enter(args: Any) -> int:
     count = doubles(args[0])[0] if args[1] else floats(args[0])[0]
     if not count >= 1:
         return args[3]
-    integers(args[2])[0] = int(count)
+    integers(args[2])[0] = _in_bounds(count, 1 << 62)
     return 0
+
+
+def branch(args: Any) -> int:
+    """Jump past a conditional block if its condition is 0."""
+    condition = doubles(args[0])[0] if args[1] else floats(args[0])[0]
+    return args[2] if condition == 0 else 0
 
 
 def again(args: Any) -> int:
@@ -103,8 +109,9 @@ def argmax(args: Any) -> None:
         best, largest = 0, x[row * columns]
         for column in range(1, columns):
             value = x[row * columns + column]
-            best = column if value > largest else best
-            largest = value if value > largest else largest
+            wins = (not value <= largest) & (largest == largest)  # The first NaN wins, as in NumPy.
+            best = column if wins else best
+            largest = value if wins else largest
         out[row] = best
 
 
@@ -116,14 +123,11 @@ def scan(args: Any) -> None:
 
 def uniform(args: Any) -> None:
     stream, count, bits = doubles(args[1]), args[2], args[3]
-    first = (np.uint64(stream[0]) << np.uint64(11)) + np.uint64(stream[1])
+    key, drawn = np.uint64(stream[0]), np.uint64(stream[1])
     stream[1] += count
     narrow, wide, unit = floats(args[0]), doubles(args[0]), 1.0 / (1 << bits)
     for i in range(count):
-        z = (first + np.uint64(i)) * np.uint64(GOLDEN)
-        z = (z ^ (z >> np.uint64(30))) * np.uint64(MIX[0])
-        z = (z ^ (z >> np.uint64(27))) * np.uint64(MIX[1])
-        value = (np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(64 - bits)) + 0.5) * unit
+        value = (np.int64(draw(key, drawn + np.uint64(i)) >> np.uint64(64 - bits)) + 0.5) * unit
         if bits > 32:
             wide[i] = value
         else:
@@ -132,9 +136,9 @@ def uniform(args: Any) -> None:
 
 def shuffle(args: Any) -> None:
     out, draws, length = doubles(args[0]), doubles(args[1]), args[3]
-    count = max(1, min(int(doubles(args[2])[0]), length))
+    count = max(1, _in_bounds(doubles(args[2])[0], length))
     for i in range(count):
-        j = min(int(draws[i] * (i + 1)), i)
+        j = _in_bounds(draws[i] * (i + 1), i)
         out[i] = out[j]
         out[j] = i
     for i in range(count, length):
@@ -163,7 +167,7 @@ def tree_find(args: Any) -> None:
 
 
 ALL = (
-    *(enter, again, halt, offer, reclaim),
+    *(enter, again, branch, halt, offer, reclaim),
     *(narrow, widen, take_bytes, scatter_bytes, expand, argmax, scan),
     *(uniform, shuffle, tree_set, tree_find),
 )

@@ -11,27 +11,28 @@ from numba import types
 from rlgraph import jit
 from rlgraph.engine.interpreter import SIGNATURE
 from rlgraph.engine.kernels import BUSY, IDLE
-from rlgraph.engine.native import atomic_read, atomic_replace, caller, integers, ticks
+from rlgraph.engine.native import atomic_read, atomic_replace, integers, ticks
 
 PATIENCE = 20_000_000  # looks into an empty mailbox, some milliseconds, before a worker rests
-call_program = caller(SIGNATURE.return_type)
+call_program = jit.caller(SIGNATURE.return_type)
 
 
-def serve(interpret: int, mailbox: int) -> None:
-    """Run the instructions offered in a mailbox, until none has come for a while."""
-    waited = 0
+def serve(interpret: int, mailbox: int) -> int:
+    """Run the instructions offered in a mailbox until none has come for a while. Count them."""
+    waited = taken = 0
     while waited < PATIENCE:
         at = atomic_read(mailbox)
         waited += 1
         if at != IDLE and atomic_replace(mailbox, at, BUSY):
             call_program(interpret, (at, at + integers(at)[1], np.int64(0)))
             atomic_replace(mailbox, BUSY, IDLE)
-            waited = 0
+            waited, taken = 0, taken + 1
+    return taken
 
 
 @functools.cache
 def server() -> Any:
-    return jit.compile_cached(serve, types.void(types.int64, types.int64), nogil=True)
+    return jit.compile_cached(serve, types.int64(types.int64, types.int64), nogil=True)
 
 
 def read_ticks() -> int:

@@ -8,11 +8,12 @@ import numpy as np
 from rlgraph.engine.assembler import SHARED_PASS, Assembler, Table
 from rlgraph.engine.interpreter import WIDE
 from rlgraph.engine.memory import Pool
-from rlgraph.engine.products import Product, emit_product
-from rlgraph.engine.schedule import Step, schedule
+from rlgraph.engine.products import Product, emit_product, emit_transpose
+from rlgraph.engine.schedule import Operation, schedule
 from rlgraph.engine.simd import LANES
 from rlgraph.graph import formulas
-from rlgraph.graph.ops import OPS, Shape
+from rlgraph.graph.ops import OPS
+from rlgraph.graph.rules import Shape, around, merged_axes
 from rlgraph.graph.tensor import F64, U8, Program, Tensor, Variable
 
 BYTES = "_bytes"  # the suffix of a kernel that moves rows to or from uint8
@@ -30,7 +31,7 @@ class Lowering:
         for step in schedule(program):
             inputs = [self.address(x) for x in step.inputs]
             if step.is_view:
-                self.addresses[step.out] = inputs[0] + _slice_offset(step)
+                self.addresses[step.out] = inputs[0] + step.offset * step.out.dtype.itemsize
                 continue
             if step.op in OPS and not OPS[step.op].effect:
                 self.addresses[step.out] = self._place(step)
@@ -50,15 +51,14 @@ class Lowering:
             return self.constants[value.tobytes()]
         return self.addresses[x]
 
-    def _place(self, step: Step) -> int:
+    def _place(self, step: Operation) -> int:
         """An elementwise result overwrites an input that nothing else needs."""
         out = step.out
         if step.op in formulas.ELEMENTWISE and all(x.size in (1, out.size) for x in step.inputs):
             alone = all(x.size > 1 or x.op in ("constant", "variable") for x in step.inputs)
-            for x in step.frees:
-                if x in step.inputs and x.size == out.size and alone:
-                    step.frees.remove(x)
-                    return self.addresses[x]
+            for at, x in enumerate(step.frees):
+                if x in set(step.inputs) and x.size == out.size and alone:
+                    return self.addresses[step.frees.pop(at)]
         return self.pool.acquire(out.size * out.dtype.itemsize)
 
     def _rule(self, op: str) -> Callable[..., None]:
@@ -70,18 +70,21 @@ class Lowering:
 
     # Control.
 
-    def _enter(self, step: Step, out: int, count: int) -> None:
+    def _enter(self, step: Operation, out: int, count: int) -> None:
         self.code.enter(count, step.inputs[0].dtype == F64)
 
-    def _leave(self, step: Step, out: int) -> None:
+    def _branch(self, step: Operation, out: int, condition: int) -> None:
+        self.code.branch(condition, step.inputs[0].dtype == F64)
+
+    def _leave(self, step: Operation, out: int) -> None:
         self.code.leave()
 
-    def _halt(self, step: Step, out: int, condition: int) -> None:
+    def _halt(self, step: Operation, out: int, condition: int) -> None:
         self.code.halt(condition, step.inputs[0].dtype == F64, step.attrs["reason"])
 
     # Arithmetic.
 
-    def _elementwise(self, step: Step, out: int, *inputs: int) -> None:
+    def _elementwise(self, step: Operation, out: int, *inputs: int) -> None:
         in_place = step.op in formulas.UPDATES
         count = formulas.array_count(formulas.UPDATES[step.op][0]) if in_place else len(inputs)
         shapes, addresses = [x.shape for x in step.inputs[:count]], list(inputs[:count])
@@ -102,70 +105,86 @@ class Lowering:
         total = columns if rows == 1 else rows
         self.code.emit_shared(_named_by_width(step), total, LANES if shared else total, args)
 
-    def _reduce(self, step: Step, out: int, x: int) -> None:
+    def _reduce(self, step: Operation, out: int, x: int) -> None:
         self.code.emit(
-            _named_by_width(step), out, x, *_around(step.inputs[0].shape, step.attrs["axis"])
+            _named_by_width(step), out, x, *around(step.inputs[0].shape, step.attrs["axis"])
         )
 
-    def _matmul(self, step: Step, out: int, a: int, b: int, *fused: int) -> None:
+    def _matmul(self, step: Operation, out: int, a: int, b: int, *fused: int) -> None:
         attrs, (rows, columns), left = step.attrs, step.out.shape, step.inputs[0]
         bias, other = (self.address(attrs[x]) if x in attrs else 0 for x in ("bias", "other"))
         product = Product(
-            *(
-                out,
-                a,
-                b,
-                rows,
-                left.size // rows,
-                columns,
-                attrs["transpose_a"],
-                attrs["transpose_b"],
-            ),
-            *(bias, attrs.get("then"), other, left.op in ("relu", "relu_grad")),
+            out=out,
+            a=a,
+            b=b,
+            rows=rows,
+            depth=left.size // rows,
+            columns=columns,
+            transpose_a=attrs["transpose_a"],
+            transpose_b=attrs["transpose_b"],
+            bias=bias,
+            epilogue=attrs.get("epilogue"),
+            other=other,
+            rectified=left.op in ("relu", "relu_grad"),
         )
         emit_product(self.code, product)
 
-    def _argmax(self, step: Step, out: int, x: int) -> None:
-        self.code.emit("argmax", out, x, *step.inputs[0].shape)
+    def _transpose(self, step: Operation, out: int, x: int) -> None:
+        emit_transpose(self.code, out, x, *step.inputs[0].shape)
 
-    def _scan(self, step: Step, out: int, x: int, carry: int) -> None:
+    def _argmax(self, step: Operation, out: int, x: int) -> None:
+        self.code.emit("argmax", out, x, step.out.size, step.inputs[0].shape[-1])
+
+    def _take_grad(self, step: Operation, out: int, x: int, indices: int) -> None:
+        count, rows = step.inputs[1].size, len(step.out)
+        self.code.emit(
+            _named_by_width(step), out, x, indices, count, rows - 1, step.out.size // rows
+        )
+
+    def _scan(self, step: Operation, out: int, x: int, carry: int) -> None:
         self.code.emit("scan", out, x, carry, step.out.size, step.out.size // step.out.shape[0])
 
     # Moving data, in 4-byte words whatever its type.
 
-    def _cast(self, step: Step, out: int, x: int) -> None:
+    def _cast(self, step: Operation, out: int, x: int) -> None:
         self.code.emit("widen" if step.out.dtype == F64 else "narrow", out, x, step.out.size)
 
-    def _assign(self, step: Step, _: int, variable: int, value: int) -> None:
+    def _assign(self, step: Operation, _: int, variable: int, value: int) -> None:
         self.code.emit("copy", variable, value, 1, _whole_vectors(_words(step.inputs[0])), 0, 0)
 
-    def _assign_to_result(self, step: Step, out: int, x: int) -> None:
+    def _assign_to_result(self, step: Operation, out: int, x: int) -> None:
         self._assign(step, 0, out, x)
 
-    def _slice(self, step: Step, out: int, x: int) -> None:
+    def _slice(self, step: Operation, out: int, x: int) -> None:
         rows = math.prod(step.out.shape[: step.attrs["axis"]])
         width, x_row = _words(step.out) // rows, _words(step.inputs[0]) // rows
         self.code.emit(
-            "copy", out, x + _slice_offset(step), rows, _whole_vectors(width), width, x_row
+            "copy",
+            out,
+            x + step.offset * step.out.dtype.itemsize,
+            rows,
+            _whole_vectors(width),
+            width,
+            x_row,
         )
 
-    def _concat(self, step: Step, out: int, *parts: int) -> None:
+    def _concat(self, step: Operation, out: int, *parts: int) -> None:
         rows = math.prod(step.out.shape[: step.attrs["axis"]])
         for part, address in zip(step.inputs, parts, strict=True):
             width = _words(part) // rows
             self.code.emit("copy", out, address, rows, width, _words(step.out) // rows, width)
             out += 4 * width
 
-    def _expand(self, step: Step, out: int, x: int) -> None:
-        outer, size, _ = _around(step.out.shape, step.attrs["axis"])
+    def _expand(self, step: Operation, out: int, x: int) -> None:
+        outer, size, _ = around(step.out.shape, step.attrs["axis"])
         self.code.emit("expand", out, x, outer, size, _words(step.inputs[0]) // outer)
 
-    def _take(self, step: Step, out: int, x: int, indices: int) -> None:
+    def _take(self, step: Operation, out: int, x: int, indices: int) -> None:
         source, rows = step.inputs
         kernel, width = "take" + BYTES * (source.dtype == U8), _words(step.out) // rows.size
         self.code.emit(kernel, out, x, indices, rows.size, source.shape[0] - 1, width)
 
-    def _scatter(self, step: Step, _: int, target: int, indices: int, x: int) -> None:
+    def _scatter(self, step: Operation, _: int, target: int, indices: int, x: int) -> None:
         """Also `put`, which writes all its rows as one run."""
         variable, starts, values = step.inputs
         kernel, runs = "scatter" + BYTES * (variable.dtype == U8), starts.size
@@ -177,21 +196,21 @@ class Lowering:
 
     # Sampling.
 
-    def _uniform(self, step: Step, out: int, stream: int) -> None:
-        self.code.emit("uniform", out, stream, step.out.size, step.attrs["bits"])
+    def _uniform(self, step: Operation, out: int, stream: int) -> None:
+        self.code.emit("uniform", out, stream, step.out.size, np.finfo(step.out.dtype).nmant)
 
-    def _shuffle(self, step: Step, out: int, draws: int, count: int) -> None:
+    def _shuffle(self, step: Operation, out: int, draws: int, count: int) -> None:
         self.code.emit("shuffle", out, draws, count, step.out.size)
 
-    def _tree_set(self, step: Step, _: int, tree: int, leaves: int, values: int) -> None:
+    def _tree_set(self, step: Operation, _: int, tree: int, leaves: int, values: int) -> None:
         count, first = step.inputs[1].size, step.inputs[0].size // 2
         self.code.emit("tree_set", tree, leaves, values, count, first)
 
-    def _tree_find(self, step: Step, out: int, tree: int, masses: int) -> None:
+    def _tree_find(self, step: Operation, out: int, tree: int, masses: int) -> None:
         self.code.emit("tree_find", out, tree, masses, step.out.size, step.inputs[0].size // 2)
 
 
-def _named_by_width(step: Step) -> str:
+def _named_by_width(step: Operation) -> str:
     return step.op + WIDE * (step.out.dtype == F64)
 
 
@@ -204,32 +223,12 @@ def _words(x: Tensor) -> int:
     return x.size * x.dtype.itemsize // 4
 
 
-def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
-    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
-
-
-def _slice_offset(step: Step) -> int:
-    if step.op != "slice":
-        return 0
-    _, _, inner = _around(step.out.shape, step.attrs["axis"])
-    return step.attrs["start"] * inner * step.out.dtype.itemsize
-
-
 def _as_rows(shapes: Sequence[Shape]) -> tuple[int, int, list[tuple[int, int]]]:
     """See shapes that broadcast to the first as rows × columns.
 
     Each gets its row stride, and 1 if it varies along a row.
     """
-    full = shapes[0]
-    padded = [(1,) * (len(full) - len(shape)) + shape for shape in shapes]
-    groups: list[tuple[int, list[bool]]] = []
-    for axis, size in enumerate(full):
-        varies = [shape[axis] > 1 for shape in padded]
-        if size > 1:
-            merged = groups.pop()[0] if groups and groups[-1][1] == varies else 1
-            groups.append((merged * size, varies))
-    if len(groups) > 2:
-        raise NotImplementedError(f"broadcasting {shapes} needs more than rows and columns")
+    groups = list(merged_axes(*shapes))
     (rows, down), (columns, along) = [(1, [True] * len(shapes))] * (2 - len(groups)) + groups
     patterns = zip(down, along, strict=True)
     return rows, columns, [(d * (columns if a else 1), int(a)) for d, a in patterns]

@@ -7,13 +7,12 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from rlgraph import resources
+from rlgraph import jit, resources
 from rlgraph.engine import loops
 from rlgraph.engine.interpreter import OPCODES, interpreter
 from rlgraph.engine.lowering import Lowering
 from rlgraph.engine.memory import LINE, Pool, allocate_variables
-from rlgraph.engine.native import address_of
-from rlgraph.graph.tensor import Program, Variable
+from rlgraph.graph.tensor import Program, Variable, variables_of
 
 
 class Machine:
@@ -31,10 +30,14 @@ class Machine:
         profile: bool = False,
         extra: Sequence[Variable] = (),
     ) -> None:
-        self.variables = {x.name: x for x in extra}
-        for program in programs.values():
-            self.variables |= program.variables
+        self.variables = variables_of(programs.values(), extra)
         borrowed = {name: array for name, array in (shared or {}).items() if name in self.variables}
+        for name, array in borrowed.items():
+            if (array.shape, array.dtype) != (
+                self.variables[name].shape,
+                self.variables[name].dtype,
+            ):
+                raise ValueError(f"the shared array does not fit {self.variables[name]}")
         own = [variable for name, variable in self.variables.items() if name not in borrowed]
         self.arrays = allocate_variables(own, seed) | borrowed
         self.interpret = interpreter()
@@ -42,6 +45,7 @@ class Machine:
         # Waiting threads spin, so one without a core of its own would hold the others up.
         threads = min(threads, resources.cores()) if threads > 1 else 1
         self._mailboxes = [self._pool.reserve(LINE) for _ in range(threads - 1)]
+        self.shares_taken = dict.fromkeys(self._mailboxes, 0)  # by each worker
         self._tables = {
             name: Lowering(self.arrays, self._pool, self._mailboxes).lower(program)
             for name, program in programs.items()
@@ -66,11 +70,11 @@ class Machine:
         """Keep the other threads ready. Without them, this one does their shares too."""
         done = threading.Event()
         serve = loops.server() if self._mailboxes else None
-        address = address_of(self.interpret)
+        address = jit.address_of(self.interpret)
 
         def work(mailbox: int) -> None:
             while serve and not done.is_set():
-                serve(address, mailbox)
+                self.shares_taken[mailbox] += serve(address, mailbox)
                 time.sleep(0.001)
 
         threads = [threading.Thread(target=work, args=(x,), daemon=True) for x in self._mailboxes]

@@ -9,15 +9,16 @@ TILE_ROWS = (6, 4, 2, 1)
 TILE_VECTORS = 4 if REGISTERS == 32 else 2  # The largest tile's sums fill the registers.
 ROW_VECTORS = 10
 DOTS = min(8, LANES)
-FUSED = ("relu", "relu_grad", "tanh", "tanh_grad")  # ops that a product applies while in registers
+# Ops that a product can apply to its result while that is still in registers.
+EPILOGUES = ("relu", "relu_grad", "tanh", "tanh_grad")
 
 
 class _Product:
-    """out = then(a·b + bias, other). `then` indexes FUSED or is −1; an absent array is at 0."""
+    """out = epilogue(a·b + bias, other). It indexes EPILOGUES or is −1; an absent array is at 0."""
 
     def __init__(self, code: Code) -> None:
         self.code = code
-        self.out, self.a, self.b, self.bias, self.then, self.other = code.arguments(6)
+        self.out, self.a, self.b, self.bias, self.epilogue, self.other = code.arguments(6)
         self.rows, self.depth, self.columns, self.a_row, self.a_step = code.arguments(5)
         self.packed, self.live = code.arguments(2)  # scratch areas
 
@@ -66,8 +67,8 @@ class _Product:
             for i, cells in enumerate(sums)
             for v, cell in enumerate(cells)
         ]
-        for number, formula in enumerate(ELEMENTWISE[op] for op in FUSED):
-            with code.when(self.then == number):
+        for number, formula in enumerate(ELEMENTWISE[op] for op in EPILOGUES):
+            with code.when(self.epilogue == number):
                 for cell, at, _ in places:
                     other = [code.load(self.other, at)] if array_count(formula) > 1 else []
                     cell.value = formula(code, cell.value, *other)
@@ -205,6 +206,19 @@ def take(code: Code) -> None:
         first = code.load_index(indices, row, last) * width
         with code.loop(0, width, LANES) as at:
             code.store(out, row * width + at, code.load(x, first + at))
+
+
+def take_grad(code: Code) -> None:
+    """Add each row of x to the row of a zeroed result that it was taken from."""
+    out, x, indices, rows, last, width = code.arguments(6)
+    size = (last + 1) * width
+    with code.loop(0, size, code.lanes) as at:
+        code.store(out, at, code.full(0), size - at)
+    with code.loop(0, rows) as row:
+        first = code.load_index(indices, row, last) * width
+        with code.loop(0, width, code.lanes) as at:
+            total = code.load(out, first + at) + code.load(x, row * width + at)
+            code.store(out, first + at, total, width - at)
 
 
 def scatter(code: Code) -> None:

@@ -3,12 +3,13 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
+from numba import types
 
-from rlgraph.engine.simd import I32, I64, TRIPLE
+from rlgraph.engine.simd import I32, I64
+from rlgraph.jit import TRIPLE, declare_function, intrinsic, stack_slot
+from rlgraph.jit import address_of as address_of
+from rlgraph.jit import caller as caller
 
-intrinsic: Any = extending.intrinsic  # Callers leave out its functions' first argument.
 X86 = TRIPLE.startswith("x86_64")
 FLUSH_DENORMALS = 0x8040  # MXCSR's flush-to-zero and denormals-are-zero bits
 
@@ -30,36 +31,7 @@ octets = _pointer_to(types.uint8)
 
 def _call(builder: Any, name: str, result: ir.Type, *operands: ir.Value) -> ir.Value:
     kind = ir.FunctionType(result, [x.type for x in operands])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
-
-
-def address_of(function: Any) -> int:
-    """Where the machine code of a Numba function with one signature is."""
-    (compiled,) = function.overloads.values()
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-
-
-def caller(result: Any) -> Any:
-    """Calls the Numba function at an address with a tuple of arguments, and passes errors on.
-
-    Numba's own function arguments are looked up anew at each call from Python, for 0.3 ms.
-    """
-
-    @intrinsic
-    def call(typing: Any, address: Any, arguments: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            convention, kinds = context.call_conv, tuple(arguments)
-            pointer = convention.get_function_type(result, kinds).as_pointer()
-            function = builder.inttoptr(args[0], pointer)
-            values = cgutils.unpack_tuple(builder, args[1])
-            status, value = convention.call_function(builder, function, result, kinds, values)
-            with builder.if_then(status.is_error, likely=False):
-                convention.return_status_propagate(builder, status)
-            return value
-
-        return result(types.int64, arguments), emit
-
-    return call
+    return builder.call(declare_function(builder.module, kind, name), operands)
 
 
 @intrinsic
@@ -82,8 +54,8 @@ def swap_float_mode(typing: Any, keep: Any, add: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not X86:
             return I32(0)
-        slot = cgutils.alloca_once(builder, I32)
-        address = builder.bitcast(slot, cgutils.voidptr_t)
+        slot = stack_slot(builder, I32)
+        address = builder.bitcast(slot, ir.IntType(8).as_pointer())
         _call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), address)
         old = builder.load(slot)
         builder.store(builder.or_(builder.and_(old, args[0]), args[1]), slot)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from rlgraph.engine.assembler import SHARED_PASS, Assembler
-from rlgraph.engine.matrix import FUSED, TILE_VECTORS
+from rlgraph.engine.matrix import EPILOGUES, TILE_VECTORS
 from rlgraph.engine.memory import whole_lines
 from rlgraph.engine.simd import LANES
 
@@ -13,13 +13,13 @@ SHARED = 1 << 20  # multiply-adds from which a product is worth sharing between 
 
 
 def uses_dots(rows: int, depth: int, columns: int, transpose_b: bool) -> bool:
-    """Such a product can take in a bias, but no op of FUSED."""
+    """Such a product can take in a bias, but no epilogue."""
     return (columns <= NARROW and depth >= 16) or (transpose_b and rows == 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Product:
-    """out = then(a·b + bias, other), by addresses. A flipped matrix is stored transposed."""
+    """out = epilogue(a·b + bias, other), by addresses."""
 
     out: int
     a: int
@@ -30,7 +30,7 @@ class Product:
     transpose_a: bool = False
     transpose_b: bool = False
     bias: int = 0
-    then: str | None = None
+    epilogue: str | None = None
     other: int = 0
     rectified: bool = False  # whether a came through a ReLU, and may have columns of zeros
 
@@ -38,14 +38,16 @@ class Product:
 def emit_product(code: Assembler, p: Product) -> None:
     dots = uses_dots(p.rows, p.depth, p.columns, p.transpose_b)
     if dots and p.transpose_a:  # aᵀb is (bᵀa)ᵀ, whose rows are long.
-        with code.scratch(4 * p.rows * p.columns) as turned:
-            _tiles(code, Product(turned, p.b, p.a, p.columns, p.depth, p.rows, transpose_a=True))
-            _transpose(code, p.out, turned, p.columns, p.rows)
+        with code.scratch(4 * p.rows * p.columns) as transposed:
+            _tiles(code, replace(p, out=transposed, a=p.b, b=p.a, rows=p.columns, columns=p.rows))
+            emit_transpose(code, p.out, transposed, p.columns, p.rows)
     elif p.transpose_b != dots and min(p.depth, p.columns) > 1:
         # Dots want b's columns contiguous, and tiles want its rows.
-        with code.scratch(4 * p.depth * p.columns) as turned:
-            _transpose(code, turned, p.b, *(p.depth, p.columns)[:: -1 if p.transpose_b else 1])
-            (_dots if dots else _tiles)(code, replace(p, b=turned))
+        with code.scratch(4 * p.depth * p.columns) as transposed:
+            emit_transpose(
+                code, transposed, p.b, *(p.depth, p.columns)[:: -1 if p.transpose_b else 1]
+            )
+            (_dots if dots else _tiles)(code, replace(p, b=transposed))
     else:
         (_dots if dots else _tiles)(code, p)
 
@@ -72,7 +74,11 @@ def _tiles(code: Assembler, p: Product) -> None:
         def args(thread: int, start: int, size: int) -> list[int]:
             skipped, own = 4 * start * p.columns, scratch + thread * (panel + live)
             arrays = [p.out + skipped, p.a + 4 * start * a_row, p.b]
-            fused = [p.bias, FUSED.index(p.then) if p.then else -1, p.other and p.other + skipped]
+            fused = [
+                p.bias,
+                EPILOGUES.index(p.epilogue) if p.epilogue else -1,
+                p.other and p.other + skipped,
+            ]
             sizes = [size, p.depth, p.columns, a_row, a_step]
             return [*arrays, *fused, *sizes, panel and own, own + panel]
 
@@ -80,7 +86,7 @@ def _tiles(code: Assembler, p: Product) -> None:
         code.emit_shared(kernel, p.rows, 2 if shared else p.rows, args)
 
 
-def _transpose(code: Assembler, out: int, x: int, rows: int, columns: int) -> None:
+def emit_transpose(code: Assembler, out: int, x: int, rows: int, columns: int) -> None:
     def args(thread: int, start: int, size: int) -> list[int]:
         return [out + 4 * start * rows, x + 4 * start, rows, size, columns]
 

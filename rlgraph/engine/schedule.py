@@ -3,48 +3,60 @@
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from rlgraph.engine.matrix import FUSED
+from rlgraph.engine.matrix import EPILOGUES
 from rlgraph.engine.products import uses_dots
 from rlgraph.graph.ops import OPS
-from rlgraph.graph.tensor import F32, Program, Repeat, Tensor, Variable
+from rlgraph.graph.rules import around
+from rlgraph.graph.tensor import Program, Repeat, Tensor, Variable
+
+FUSIBLE = ("add", *EPILOGUES)
 
 
 @dataclass(eq=False)
-class Step:
-    op: str  # a primitive op, or "enter" and "leave" around a repeated block
+class Operation:
+    op: str  # a primitive op, or "enter" or "branch" before a block and "leave" after it
     out: Tensor
     inputs: tuple[Tensor, ...] = ()
     attrs: dict = field(default_factory=dict)
     is_view: bool = False  # whether `out` is just an address within its input
     frees: list[Tensor] = field(default_factory=list)  # buffers that no later step reads
 
+    @property
+    def offset(self) -> int:
+        """How many elements into its input a slice begins; 0 for any other op."""
+        if self.op != "slice":
+            return 0
+        return self.attrs["start"] * around(self.out.shape, self.attrs["axis"])[2]
 
-def schedule(program: Program) -> list[Step]:
+
+def schedule(program: Program) -> list[Operation]:
     steps = _fuse(_flatten(program.body))
-    _find_lifetimes(steps)
+    find_lifetimes(steps)
     return steps
 
 
-def _flatten(body: list[Tensor | Repeat]) -> list[Step]:
+def _flatten(body: list[Tensor | Repeat]) -> list[Operation]:
     steps = []
     for x in body:
         if isinstance(x, Repeat):
-            steps += [Step("enter", x.count, (x.count,)), *_flatten(x.body), Step("leave", x.count)]
+            begin = Operation("branch" if x.conditional else "enter", x.count, (x.count,))
+            steps += [begin, *_flatten(x.body), Operation("leave", x.count)]
         else:
-            steps.append(Step(x.op, x, x.inputs, dict(x.attrs)))
+            steps.append(Operation(x.op, x, x.inputs, dict(x.attrs)))
     return steps
 
 
-def _fuse(steps: list[Step]) -> list[Step]:
+def _fuse(steps: list[Operation]) -> list[Operation]:
     """A matrix product takes in the bias, activation or derivative that alone reads it next."""
     readers = Counter(x for step in steps for x in step.inputs)
-    fused: list[Step] = []
+    fused: list[Operation] = []
     for step in steps:
         last = fused[-1] if fused else step
-        follows = last.op == "matmul" and step.inputs[:1] == (last.out,) and readers[last.out] == 1
-        if follows and step.out.dtype == F32 and _absorb(last, step):
+        follows = last.op == "matmul" and readers[last.out] == 1 and step.op in FUSIBLE
+        if follows and step.inputs[0] is last.out and _absorb(last, step):
             last.inputs += step.inputs[1:]
             last.out = step.out
         else:
@@ -52,9 +64,9 @@ def _fuse(steps: list[Step]) -> list[Step]:
     return fused
 
 
-def _absorb(product: Step, step: Step) -> bool:
+def _absorb(product: Operation, step: Operation) -> bool:
     (rows, columns), attrs = product.out.shape, product.attrs
-    if attrs["transpose_a"] or "then" in attrs:
+    if attrs["transpose_a"] or "epilogue" in attrs:
         return False
     if step.op == "add" and step.inputs[1].shape == (columns,) and "bias" not in attrs:
         if attrs["transpose_b"]:
@@ -63,21 +75,22 @@ def _absorb(product: Step, step: Step) -> bool:
         return True
     if uses_dots(rows, product.inputs[0].shape[1], columns, attrs["transpose_b"]):
         return False
-    if step.op in FUSED and step.inputs[-1].shape == product.out.shape:
-        attrs["then"] = step.op
+    if step.op in EPILOGUES and step.inputs[-1].shape == product.out.shape:
+        attrs["epilogue"] = step.op
         if len(step.inputs) > 1:
             attrs["other"] = step.inputs[1]
         return True
     return False
 
 
-def _is_contiguous(step: Step) -> bool:
+def _is_contiguous(step: Operation) -> bool:
     if step.op == "slice":
         return math.prod(step.out.shape[: step.attrs["axis"]]) == 1
     return step.op in ("reshape", "detach")
 
 
-def _find_lifetimes(steps: list[Step]) -> None:
+def find_lifetimes(steps: list[Operation], results: Iterable[Tensor] = ()) -> None:
+    """Fill in `is_view` and `frees`. The buffers of `results` are never freed."""
     born: dict[Tensor, int] = {}
     last: dict[Tensor, int] = {}
     writes: dict[Tensor, list[int]] = defaultdict(list)
@@ -88,7 +101,7 @@ def _find_lifetimes(steps: list[Step]) -> None:
             # A value from outside a repeated block must last to the end of that block.
             outermost = next((reads for begin, reads in blocks if born.get(x, at) < begin), [])
             outermost.append(x)
-        if step.op == "enter":
+        if step.op in ("enter", "branch"):
             blocks.append((at, []))
         elif step.op == "leave":
             last.update(dict.fromkeys(blocks.pop()[1], at))
@@ -97,6 +110,7 @@ def _find_lifetimes(steps: list[Step]) -> None:
                 writes[variable].append(at)
             if not OPS[step.op].effect:
                 born[step.out] = at
+    last.update(dict.fromkeys(results, len(steps)))
     for x, at in reversed(born.items()):
         step = steps[at]
         if _is_contiguous(step):
@@ -106,5 +120,5 @@ def _find_lifetimes(steps: list[Step]) -> None:
             step.is_view = bisect_right(changes, at) == bisect_right(changes, last[x])
         if step.is_view:
             last[step.inputs[0]] = max(last[step.inputs[0]], last[x])
-        else:
+        elif last[x] < len(steps):
             steps[last[x]].frees.append(x)

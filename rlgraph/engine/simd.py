@@ -12,12 +12,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
-from numba.core.registry import cpu_target
 
-TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+from rlgraph.jit import FEATURES, TRIPLE, counted_loop, declare_function, stack_slot
+
 ARM = TRIPLE.startswith(("aarch64", "arm64"))
-LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES.split(",") else 4
+LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES.split(",") else 4
 REGISTERS = 32 if ARM or LANES == 16 else 16
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
@@ -27,11 +26,11 @@ TANH_Q = (1.0, 0.4671600838, 0.02588436031, 0.0003288517062, 7.790247393e-07)
 LN2_HIGH = 355 / 512  # so few bits that its product with an exponent is exact
 
 
-def _arithmetic(whole: str, real: str, swap: bool = False) -> Any:
+def _arithmetic(integer: str, real: str, swap: bool = False) -> Any:
     def method(self: Value, other: Any) -> Value:
         pair = (self.raw, self.like(other).raw)[:: -1 if swap else 1]
-        if self.whole:
-            return Value(self.builder, getattr(self.builder, whole)(*pair))
+        if self.is_integer:
+            return Value(self.builder, getattr(self.builder, integer)(*pair))
         return Value(self.builder, getattr(self.builder, real)(*pair, flags=("contract",)))
 
     return method
@@ -39,7 +38,7 @@ def _arithmetic(whole: str, real: str, swap: bool = False) -> Any:
 
 def _comparison(symbol: str) -> Any:
     def method(self: Value, other: Any) -> Value:
-        compare = self.builder.icmp_signed if self.whole else self.builder.fcmp_ordered
+        compare = self.builder.icmp_signed if self.is_integer else self.builder.fcmp_ordered
         return Value(self.builder, compare(symbol, self.raw, self.like(other).raw))
 
     return method
@@ -50,7 +49,7 @@ class Value:
 
     def __init__(self, builder: ir.IRBuilder, raw: ir.Value) -> None:
         self.builder, self.raw = builder, raw
-        self.whole = isinstance(getattr(raw.type, "element", raw.type), ir.IntType)
+        self.is_integer = isinstance(getattr(raw.type, "element", raw.type), ir.IntType)
 
     def like(self, other: Any) -> Value:
         if isinstance(other, Value):
@@ -73,7 +72,7 @@ class Cell:
 
     def __init__(self, first: Value) -> None:
         self.builder = first.builder
-        self.slot = cgutils.alloca_once(self.builder, first.raw.type)
+        self.slot = stack_slot(self.builder, first.raw.type)
         self.value = first
 
     @property
@@ -108,7 +107,7 @@ class Code:
     @contextmanager
     def loop(self, start: Any, stop: Any, step: int = 1) -> Iterator[Value]:
         bounds = (self.integer(x).raw for x in (start, stop, step))
-        with cgutils.for_range_slice(self.builder, *bounds) as (index, _):
+        with counted_loop(self.builder, *bounds) as (index, _):
             yield Value(self.builder, index)
 
     def when(self, condition: Value) -> Any:
@@ -194,7 +193,7 @@ class Code:
 
     def _call(self, name: str, result: ir.Type, operands: Sequence[ir.Value]) -> Value:
         kind = ir.FunctionType(result, [x.type for x in operands])
-        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        function = declare_function(self.builder.module, kind, name)
         return Value(self.builder, self.builder.call(function, operands))
 
     def _builtin(self, name: str, x: Value) -> Value:
@@ -206,10 +205,23 @@ class Code:
         return Value(self.builder, self.builder.select(condition.raw, *pair))
 
     def maximum(self, x: Value, other: Any) -> Value:
-        return self.where(x < other, other, x)
+        return self._replaced(x, other, x < other)
 
     def minimum(self, x: Value, other: Any) -> Value:
-        return self.where(x > other, other, x)
+        return self._replaced(x, other, x > other)
+
+    def _replaced(self, x: Value, other: Any, condition: Value) -> Value:
+        """`other` where the condition holds or it is NaN, else x."""
+        result = self.where(condition, other, x)
+        if x.is_integer or not isinstance(other, Value):
+            return result
+        return self.where(other == other, result, other)
+
+    def sin(self, x: Value) -> Value:
+        return self._builtin("sin", x)
+
+    def cos(self, x: Value) -> Value:
+        return self._builtin("cos", x)
 
     def sqrt(self, x: Value) -> Value:
         return self._builtin("sqrt", x)

@@ -83,7 +83,7 @@ def trace(checkpoint: Checkpoint) -> Trace:
     steps = []
     values: dict[Tensor, np.ndarray] = {}
     for x in _ancestors(outputs.values()):
-        if x in inputs.values():
+        if x in set(inputs.values()):
             continue
         if isinstance(x, Variable):
             values[x] = np.zeros(x.shape, x.dtype)
@@ -148,7 +148,7 @@ def _record(
         frame = model.complete(frame, first, last)
         action = task.to_environment(experiment.algorithm.decide(model.forward(frame), None))
         inputs: dict[str, Tensor] = {"obs": obs, "mask": mask} if masks else {"obs": obs}
-        if state not in _ancestors([action]):
+        if state not in set(_ancestors([action])):
             return inputs, {"action": action}
         after = fn.concat([fn.maximum(first, 1.0), *(frame[name] for name in memories)])
         return {**inputs, "state": state}, {"action": action, "next_state": after}

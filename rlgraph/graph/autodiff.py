@@ -1,87 +1,25 @@
-"""Reverse-mode differentiation: the table of derivatives, and the one pass that applies it."""
+"""Reverse-mode differentiation: one pass back over the recorded ops."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from rlgraph.graph import functions as fn
-from rlgraph.graph.ops import resized
-from rlgraph.graph.tensor import Tensor, apply, constant
+from rlgraph.graph import scope
+from rlgraph.graph.derivatives import DERIVATIVES, SELECTORS, ZERO
+from rlgraph.graph.formulas import UPDATES
+from rlgraph.graph.ops import OPS
+from rlgraph.graph.rules import U8, padded
+from rlgraph.graph.tensor import Role, Tensor, Variable, constant
 
-# From the gradient g of an op's result y, the gradient of its input number i.
-Derivative = Callable[[Tensor, Tensor, int], Tensor]
-
-
-def _matmul(g: Tensor, y: Tensor, i: int) -> Tensor:
-    (a, b), transpose_a, transpose_b = y.inputs, y.attrs["transpose_a"], y.attrs["transpose_b"]
-    if transpose_a or transpose_b:
-        raise NotImplementedError("second derivatives")
-    left, right = (g, b) if i == 0 else (a, g)
-    return apply("matmul", left, right, transpose_a=i == 1, transpose_b=i == 0)
-
-
-def _chosen(g: Tensor, second_wins: Tensor, i: int) -> Tensor:
-    return fn.where(second_wins, g, 0.0) if i else fn.where(second_wins, 0.0, g)
-
-
-def _slice(g: Tensor, y: Tensor, i: int) -> Tensor:
-    axis, start, stop = (y.attrs[key] for key in ("axis", "start", "stop"))
-    before, after = (
-        constant(np.zeros(resized(g.shape, axis, size)), g.dtype)
-        for size in (start, y.inputs[0].shape[axis] - stop)
-    )
-    return fn.concat([part for part in (before, g, after) if part.size], axis)
-
-
-def _concat(g: Tensor, y: Tensor, i: int) -> Tensor:
-    axis = y.attrs["axis"]
-    start = sum(x.shape[axis] for x in y.inputs[:i])
-    return apply("slice", g, axis=axis, start=start, stop=start + y.inputs[i].shape[axis])
-
-
-def _max(g: Tensor, y: Tensor, i: int) -> Tensor:
-    winners = fn.equal(y.inputs[0], y)
-    return winners * (g / winners.sum(y.attrs["axis"]))
-
-
-DERIVATIVES: dict[str, Derivative] = {
-    "add": lambda g, y, i: g,
-    "sub": lambda g, y, i: -g if i else g,
-    "mul": lambda g, y, i: g * y.inputs[1 - i],
-    "div": lambda g, y, i: -(g * y) / y.inputs[1] if i else g / y.inputs[1],
-    "maximum": lambda g, y, i: _chosen(g, y.inputs[0] < y.inputs[1], i),
-    "minimum": lambda g, y, i: _chosen(g, y.inputs[0] > y.inputs[1], i),
-    "where": lambda g, y, i: _chosen(g, y.inputs[0], 2 - i),
-    "exp": lambda g, y, i: g * y,
-    "log": lambda g, y, i: g / y.inputs[0],
-    "sqrt": lambda g, y, i: g * 0.5 / y,
-    "tanh": lambda g, y, i: apply("tanh_grad", g, y),
-    "abs": lambda g, y, i: apply("leak", g, y.inputs[0], -1.0),
-    "relu": lambda g, y, i: apply("relu_grad", g, y),
-    "leak": lambda g, y, i: apply("leak", g, *y.inputs[1:]),
-    "sigmoid": lambda g, y, i: g * (y * (1.0 - y)),
-    "softplus": lambda g, y, i: g * fn.sigmoid(y.inputs[0]),
-    "sum": lambda g, y, i: fn.expand(g, y.attrs["axis"], y.inputs[0].shape[y.attrs["axis"]]),
-    "max": _max,
-    "matmul": _matmul,
-    "cast": lambda g, y, i: g.cast(y.inputs[0].dtype),
-    "reshape": lambda g, y, i: g.reshape(*y.inputs[0].shape),
-    "slice": _slice,
-    "concat": _concat,
-    "expand": lambda g, y, i: g.sum(y.attrs["axis"]),
-}
-# Inputs that only choose between values, and so get no gradient.
-SELECTORS = {("where", 0), ("leak", 1), ("leak", 2)}
+# A weight, a statistic or a stored step is a given, however it got its value. These are not.
+CARRIERS = (Role.STATE, Role.SCRATCH)
 
 
 def gradients(loss: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
     """Record the gradient of a single number with respect to each target, and no other."""
-    reaches = set(targets)
-    path = []
-    for y in _ancestors(loss):
-        if any(x in reaches for _, x in _differentiable_inputs(y)):
-            reaches.add(y)
-            path.append(y)
+    targets = _checked(loss, targets)
+    loss, reaches = loss.clone(), set(targets)
+    path = _path(loss, reaches)
     found = {loss: constant(np.ones(loss.shape), loss.dtype)}
     for y in reversed(path):
         # Last input first: a dense layer's input gradient then directly precedes its reader.
@@ -92,16 +30,70 @@ def gradients(loss: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
     return [found[x] if x in found else constant(np.zeros(x.shape), x.dtype) for x in targets]
 
 
+def _checked(loss: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
+    if not isinstance(loss, Tensor) or isinstance(targets, Tensor):
+        raise TypeError("gradients takes a tensor and a list of tensors")
+    if loss.size != 1:
+        raise ValueError(f"a loss is a single number, not {loss}; take its `mean()` or `sum()`")
+    targets = list(targets)
+    for x in targets:
+        if not isinstance(x, Tensor) or x.dtype == U8 or (x.op == "constant" and x.size):
+            raise TypeError(f"there is no gradient with respect to {x!r}; use a float variable")
+        if x.bypassed:
+            raise ValueError(f"log({x}) was simplified away; take the gradient by the exponent")
+    for x in (loss, *targets):
+        scope.current().require_visible(x)
+    return targets
+
+
+def _path(loss: Tensor, reaches: set[Tensor]) -> list[Tensor]:
+    """The ops between the targets and the loss, in order. They are added to `reaches`."""
+    block, targets, path = scope.current(), set(reaches), []
+    versions: dict[Tensor, int] = {}
+    for y in _ancestors(loss, targets):
+        sources = [x for _, x in _differentiable_inputs(y) if x in reaches]
+        if not sources:
+            continue
+        if OPS[y.op].effect:
+            raise ValueError(
+                f"no gradient passes through {y.inputs[0]}, or out of a `repeat` or `when`; "
+                "use the value itself and a Python loop, or `detach()` it if it needs no gradient"
+            )
+        if y.op not in DERIVATIVES:
+            raise ValueError(f"the op {y.op} has no derivative; `detach()` its inputs")
+        reaches.add(y)
+        path.append(y)
+        for x in sources:
+            version = sum(write.serial < y.serial for write in block.writes.get(x, ()))
+            if versions.setdefault(x, version) != version:
+                raise ValueError(f"the loss reads {x} both before and after it is changed")
+    return path
+
+
 def _differentiable_inputs(y: Tensor) -> list[tuple[int, Tensor]]:
-    if y.op not in DERIVATIVES:
+    if y.op in ZERO:
         return []
     return [(i, x) for i, x in enumerate(y.inputs) if (y.op, i) not in SELECTORS]
 
 
-def _ancestors(loss: Tensor) -> list[Tensor]:
+def _assignments_read(y: Tensor, targets: set[Tensor]) -> list[Tensor]:
+    """The earlier ops of this program that gave the variables which `y` reads their values."""
+    block = scope.current()
+    return [
+        write
+        for _, x in _differentiable_inputs(y)
+        if isinstance(x, Variable) and x.role in CARRIERS and x not in targets
+        for write in block.writes.get(x, ())
+        # In a loop that has ended, a later op may have written it in the round before.
+        if write.op not in UPDATES and (write.serial < y.serial or not block.sees(y))
+    ]
+
+
+def _ancestors(loss: Tensor, targets: set[Tensor]) -> list[Tensor]:
     seen, pending = {loss}, [loss]
     while pending:
-        for _, x in _differentiable_inputs(pending.pop()):
+        y = pending.pop()
+        for x in [x for _, x in _differentiable_inputs(y)] + _assignments_read(y, targets):
             if x not in seen:
                 seen.add(x)
                 pending.append(x)
@@ -109,8 +101,9 @@ def _ancestors(loss: Tensor) -> list[Tensor]:
 
 
 def _unbroadcast(g: Tensor, x: Tensor) -> Tensor:
-    padded = (1,) * (len(g.shape) - len(x.shape)) + x.shape
-    for axis, size in enumerate(padded):
+    if g.shape == x.shape:
+        return g
+    for axis, size in enumerate(padded(x.shape, g.ndim)):
         if size != g.shape[axis]:
             g = g.sum(axis)
     return g.reshape(*x.shape)

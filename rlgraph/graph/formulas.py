@@ -1,8 +1,8 @@
 """The primitive ops that work element by element, each defined once.
 
 A formula is written against `xp`, which is NumPy in the oracle, a vector-code generator in the
-engine, and a source-code generator in an export. `xp` offers exp, log, sqrt, tanh, floor, abs,
-maximum, minimum and where; values offer + - * / and the comparisons < and ==.
+engine, and a source-code generator in an export. `xp` offers exp, log, sqrt, sin, cos, tanh,
+floor, abs, maximum, minimum and where; values offer + - * / and the comparisons < and ==.
 """
 
 import math
@@ -30,6 +30,11 @@ def box_muller(xp: Any, u: Value, v: Value) -> Value:
     return xp.sqrt(-2.0 * xp.log(u)) * angle * series
 
 
+def in_bounds(xp: Any, row: Value, last: Value) -> Value:
+    """A row number from 0 to `last`, whatever it was. NaN is 0."""
+    return xp.minimum(xp.where(row > 0.0, row, 0.0), last)
+
+
 ELEMENTWISE: dict[str, Formula] = {
     "add": lambda xp, a, b: a + b,
     "sub": lambda xp, a, b: a - b,
@@ -43,6 +48,9 @@ ELEMENTWISE: dict[str, Formula] = {
     "exp": lambda xp, x: xp.exp(x),
     "log": lambda xp, x: xp.log(x),
     "sqrt": lambda xp, x: xp.sqrt(x),
+    "power": lambda xp, a, b: xp.where(b == 0.0, 1.0, xp.exp(b * xp.log(a))),
+    "sin": lambda xp, x: xp.sin(x),
+    "cos": lambda xp, x: xp.cos(x),
     "tanh": lambda xp, x: xp.tanh(x),
     "floor": lambda xp, x: xp.floor(x),
     "abs": lambda xp, x: xp.abs(x),
@@ -50,7 +58,8 @@ ELEMENTWISE: dict[str, Formula] = {
     "sigmoid": lambda xp, x: 1.0 / (1.0 + xp.exp(0.0 - x)),
     "softplus": softplus,
     "box_muller": box_muller,
-    "leak": lambda xp, x, sign, slope: xp.where(sign > 0.0, x, x * slope),
+    # With x as the sign it is a leaky ReLU, and with a gradient as x it is that one's derivative.
+    "leaky": lambda xp, x, sign, slope: xp.where(sign > 0.0, x, x * slope),
     "relu_grad": lambda xp, x, sign: xp.where(sign > 0.0, x, 0.0),
     "tanh_grad": lambda xp, gradient, y: gradient * (1.0 - y * y),
 }
@@ -105,7 +114,8 @@ def blend(xp: Any, target: Value, live: Value, *, tau: Value) -> tuple[Value, ..
 
 
 def limit(xp: Any, w: Value, *, bound: Value) -> tuple[Value, ...]:
-    return (xp.minimum(xp.maximum(w, 0.0 - bound), bound),)
+    w = xp.where(w < 0.0 - bound, 0.0 - bound, w)
+    return (xp.where(w > bound, bound, w),)
 
 
 def trace(xp: Any, e: Value, left: Value, right: Value, *, decay: Value) -> tuple[Value, ...]:
@@ -140,8 +150,3 @@ def scalar_names(formula: Formula) -> tuple[str, ...]:
 
 def array_count(formula: Formula) -> int:
     return formula.__code__.co_argcount - 1
-
-
-# SplitMix64 turns a counter into random bits, so a random stream is just a key and a count.
-GOLDEN = 0x9E3779B97F4A7C15
-MIX = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)

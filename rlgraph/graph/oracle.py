@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from rlgraph.graph.ops import OPS, Halt
-from rlgraph.graph.tensor import F32, F64, U8, Program, Repeat, Tensor, Variable
+from rlgraph.graph.tensor import F32, F64, U8, Program, Repeat, Tensor, Variable, variables_of
 
 
 class Oracle:
-    """Like `engine.Machine`, but with `precision=F64`, nothing is float32."""
+    """Used as `engine.Machine` is. With `precision=F64` it computes everything in float64."""
 
     def __init__(
         self, programs: Mapping[str, Program], seed: int = 0, precision: np.dtype = F32
@@ -18,10 +18,9 @@ class Oracle:
         self.dtypes = {F32: precision, F64: F64, U8: U8}
         self.arrays: dict[str, np.ndarray] = {}
         self.values: dict[Tensor, np.ndarray] = {}
-        for program in programs.values():
-            for name, variable in program.variables.items():
-                self.arrays[name] = np.zeros(variable.shape, self.dtypes[variable.dtype])
-                variable.initialize(self.arrays[name], seed)
+        for name, variable in variables_of(programs.values()).items():
+            self.arrays[name] = np.zeros(variable.shape, self.dtypes[variable.dtype])
+            variable.initialize(self.arrays[name], seed)
 
     def __getitem__(self, x: Tensor) -> np.ndarray:
         if isinstance(x, Variable):
@@ -42,7 +41,8 @@ class Oracle:
     def _run(self, body: list[Tensor | Repeat]) -> None:
         for step in body:
             if isinstance(step, Repeat):
-                for _ in range(int(self[step.count].item())):
+                count = self[step.count].item()
+                for _ in range(count != 0 if step.conditional else int(count) if count > 0 else 0):
                     self._run(step.body)
                 continue
             result = OPS[step.op].meaning(*(self[x] for x in step.inputs), **step.attrs)

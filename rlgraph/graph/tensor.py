@@ -11,61 +11,95 @@ import copy
 import hashlib
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from rlgraph.graph.ops import OPS, Shape
+from rlgraph.graph import indexing, rules, scope
+from rlgraph.graph.formulas import ELEMENTWISE
+from rlgraph.graph.ops import OPS
+from rlgraph.graph.rules import F32, F64, U8, Shape
 
-F32, F64 = np.dtype(np.float32), np.dtype(np.float64)
-U8 = np.dtype(np.uint8)  # only stored: rows are written from float32, and taken as float32
 Initial = float | np.ndarray | Callable[[np.random.Generator], Any]
+Axes = int | Sequence[int] | None
 
-_recording: ContextVar[list[Tensor | Repeat]] = ContextVar("recording")
 _serials = itertools.count()
 
 
 class Tensor:
+    """An array whose values exist only when its program runs. A comparison gives 1 or 0."""
+
     __array_ufunc__ = None  # so that `array * tensor` comes here
+    __hash__ = object.__hash__
 
     def __init__(
         self, op: str, inputs: tuple[Tensor, ...], attrs: dict, shape: Shape, dtype: np.dtype
     ) -> None:
         self.op, self.inputs, self.attrs, self.shape, self.dtype = op, inputs, attrs, shape, dtype
-        self.size = math.prod(shape)
+        self.size, self.ndim = math.prod(shape), len(shape)
         self.serial = next(_serials)
+        self.scope: scope.Scope | None = None  # A constant or a variable belongs to no block.
+        self.bypassed = False  # whether a simplification has read its input in its place
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.dtype}{list(self.shape)}>"
 
-    def __bool__(self) -> bool:
-        raise TypeError("a tensor has no value while a program is being recorded; use `when`")
+    def _no_value(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError(
+            "a tensor has no value while its program is being recorded, so Python and NumPy "
+            "cannot use it; use the functions of tensors, and `where` or `when` to choose"
+        )
+
+    __bool__ = __float__ = __index__ = __array__ = item = _no_value
 
     def __add__(self, other: Operand) -> Tensor:
-        return self if _is_number(other, 0) else apply("add", self, other)
+        return self.clone() if _is_number(other, 0) else apply("add", self, other)
 
     def __sub__(self, other: Operand) -> Tensor:
-        return self if _is_number(other, 0) else apply("sub", self, other)
+        return self.clone() if _is_number(other, 0) else apply("sub", self, other)
 
     def __rsub__(self, other: Operand) -> Tensor:
         return apply("sub", other, self)
 
     def __mul__(self, other: Operand) -> Tensor:
-        return self if _is_number(other, 1) else apply("mul", self, other)
+        return self.clone() if _is_number(other, 1) else apply("mul", self, other)
 
     def __truediv__(self, other: Operand) -> Tensor:
-        return self if _is_number(other, 1) else apply("div", self, other)
+        return self.clone() if _is_number(other, 1) else apply("div", self, other)
 
     def __rtruediv__(self, other: Operand) -> Tensor:
         return apply("div", other, self)
 
+    def __floordiv__(self, other: Operand) -> Tensor:
+        return apply("floor", self / other)
+
+    def __mod__(self, other: Operand) -> Tensor:
+        return self - self // other * other
+
+    def __pow__(self, exponent: Operand) -> Tensor:
+        """A whole exponent is done by multiplying, which also suits a negative base."""
+        if not isinstance(exponent, int | float | np.number) or not float(exponent).is_integer():
+            return apply("power", self, exponent)
+        count = int(exponent)
+        if count < 0:
+            return 1.0 / self**-count
+        if count < 2:
+            return self.clone() if count else constant(np.ones(self.shape), self.dtype)
+        half = self ** (count // 2)
+        return half * half * self if count % 2 else half * half
+
+    def __rpow__(self, base: Operand) -> Tensor:
+        return apply("power", base, self)
+
     def __neg__(self) -> Tensor:
         return self * -1.0
+
+    def __abs__(self) -> Tensor:
+        return apply("abs", self)
 
     def __lt__(self, other: Any) -> Tensor:
         return apply("less", self, other)
@@ -73,52 +107,122 @@ class Tensor:
     def __gt__(self, other: Any) -> Tensor:
         return apply("less", other, self)
 
-    def __matmul__(self, other: Tensor) -> Tensor:
-        return apply("matmul", self, other, transpose_a=False, transpose_b=False)
+    def __le__(self, other: Any) -> Tensor:
+        return (self < other) + (self == other)
 
-    __radd__ = __add__
-    __rmul__ = __mul__
+    def __ge__(self, other: Any) -> Tensor:
+        return (self > other) + (self == other)
 
-    def __getitem__(self, index: slice | tuple[slice, ...]) -> Tensor:
-        x = self
-        for axis, part in enumerate(index if isinstance(index, tuple) else (index,)):
-            start, stop, _ = part.indices(x.shape[axis])
-            if stop - start != x.shape[axis]:
-                x = apply("slice", x, axis=axis, start=start, stop=stop)
-        return x
+    def __eq__(self, other: Any) -> Tensor:  # type: ignore[override]
+        return apply("equal", self, other) if _is_numeric(other) else NotImplemented
 
-    def reshape(self, *shape: int) -> Tensor:
-        shape = tuple(self.size // -math.prod(shape) if n == -1 else n for n in shape)
-        if math.prod(shape) != self.size:
-            raise ValueError(f"cannot reshape {self.shape} to {shape}")
-        return self if shape == self.shape else apply("reshape", self, shape=shape)
+    def __ne__(self, other: Any) -> Tensor:  # type: ignore[override]
+        return ~(self == other) if _is_numeric(other) else NotImplemented
+
+    def __invert__(self) -> Tensor:
+        return self == 0.0
+
+    def __and__(self, other: Operand) -> Tensor:
+        return apply("where", other, self != 0.0, 0.0)
+
+    def __or__(self, other: Operand) -> Tensor:
+        return apply("where", other, 1.0, self != 0.0)
+
+    def __matmul__(self, other: Operand) -> Tensor:
+        """As in NumPy, but the right operand is only ever a vector or a matrix."""
+        right = as_tensor(other)
+        if not self.ndim or right.ndim not in (1, 2) or self.shape[-1] != right.shape[0]:
+            raise ValueError(
+                f"cannot multiply the shapes {self.shape} and {right.shape}: the second must be "
+                "a vector or a matrix, whose first axis is as long as the first's last"
+            )
+        rows = self if self.ndim == 2 else self.reshape(math.prod(self.shape[:-1]), self.shape[-1])
+        columns = right if right.ndim == 2 else right.reshape(right.size, 1)
+        product = apply("matmul", rows, columns, transpose_a=False, transpose_b=False)
+        return product.reshape(*self.shape[:-1], *right.shape[1:])
+
+    def __rmatmul__(self, other: Operand) -> Tensor:
+        return as_tensor(other) @ self
+
+    __radd__, __rmul__, __rand__, __ror__ = __add__, __mul__, __and__, __or__
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a single number has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Tensor:
+        x, (kept, shape) = self, indexing.parse(index, self.shape)
+        for axis, runs in enumerate(kept):
+            if runs != [(0, x.shape[axis])]:
+                parts = [apply("slice", x, axis=axis, start=a, stop=b) for a, b in runs]
+                x = apply("concat", *parts, axis=axis) if parts[1:] else parts[0]
+        return x.reshape(*shape)
+
+    def __setitem__(self, index: Any, value: Any) -> NoReturn:
+        raise TypeError(
+            "a tensor cannot be changed in place; make a new one with `where` or `concat`, "
+            "or change a variable with `assign`, `put` or `scatter`"
+        )
+
+    @property
+    def T(self) -> Tensor:
+        return apply("transpose", self)
+
+    def clone(self) -> Tensor:
+        """The value as it stands now. It is copied only if it is a variable that then changes."""
+        return self
+
+    def reshape(self, *sizes: Any) -> Tensor:
+        """One size may be −1, for whatever the others leave."""
+        shape = tuple(sizes[0]) if len(sizes) == 1 and np.iterable(sizes[0]) else sizes
+        if shape.count(-1) == 1 and (others := -math.prod(shape)):
+            shape = tuple(self.size // others if n == -1 else n for n in shape)
+        if shape == self.shape:
+            return self.clone()
+        return apply("reshape", self, shape=rules.as_shape(shape))
 
     def flat(self) -> Tensor:
         """One row for each member of the batch."""
-        return self.reshape(self.shape[0], -1)
+        return self.reshape(len(self), math.prod(self.shape[1:]))
 
     def cast(self, dtype: np.dtype) -> Tensor:
-        return self if dtype == self.dtype else apply("cast", self, dtype=dtype)
+        return self.clone() if dtype == self.dtype else apply("cast", self, dtype=np.dtype(dtype))
 
     def detach(self) -> Tensor:
         """The value as it stands now, with no gradient."""
         return apply("detach", self)
 
-    def reduce(self, op: str, axis: int | None = None) -> Tensor:
+    def reduce(self, op: str, axis: Axes = None, keepdims: bool = True) -> Tensor:
         """Reduce along an axis, which stays with size 1, or else to a single number."""
         if axis is None:
-            return self.reshape(-1).reduce(op, 0).reshape()
-        trivial = self.shape[axis] == 1 and op in ("sum", "max")
-        return self if trivial else apply(op, self, axis=axis)
+            return self.reshape(self.size).reduce(op, 0).reshape()
+        axes = [
+            rules.as_axis(x, self.shape) for x in (axis if isinstance(axis, Sequence) else [axis])
+        ]
+        if len(set(axes)) != len(axes) or not axes:
+            raise ValueError(f"{axis} must name at least one axis, and each only once")
+        x = self
+        for at in axes:
+            if x.shape[at] != 1 or op not in ("sum", "max"):
+                x, op = apply(op, x, axis=at), "max" if op == "max" else "sum"
+        return x.reshape(*(n for at, n in enumerate(x.shape) if keepdims or at not in axes))
 
-    def sum(self, axis: int | None = None) -> Tensor:
-        return self.reduce("sum", axis)
+    def sum(self, axis: Axes = None, keepdims: bool = True) -> Tensor:
+        return self.reduce("sum", axis, keepdims)
 
-    def max(self, axis: int | None = None) -> Tensor:
-        return self.reduce("max", axis)
+    def max(self, axis: Axes = None, keepdims: bool = True) -> Tensor:
+        return self.reduce("max", axis, keepdims)
 
-    def mean(self, axis: int | None = None) -> Tensor:
-        return self.sum(axis) * (1 / (self.size if axis is None else self.shape[axis]))
+    def min(self, axis: Axes = None, keepdims: bool = True) -> Tensor:
+        return -(-self).max(axis, keepdims)
+
+    def mean(self, axis: Axes = None, keepdims: bool = True) -> Tensor:
+        total = self.sum(axis, keepdims)
+        return total * (total.size / self.size) if self.size else total
 
 
 Operand = Tensor | float | np.ndarray
@@ -147,7 +251,9 @@ class Variable(Tensor):
         initial: Initial = 0.0,
         role: Role = Role.STATE,
     ) -> None:
-        super().__init__("variable", (), {}, shape, dtype)
+        if np.dtype(dtype) not in (F32, F64, U8):
+            raise TypeError(f"a variable is float32, float64 or uint8, not {np.dtype(dtype)}")
+        super().__init__("variable", (), {}, rules.as_shape(shape), np.dtype(dtype))
         self.name, self.initial, self.role = name, initial, role
         # If set, it counts the rows in use, or holds their start and stop. No others are saved.
         self.rows_in_use: Variable | None = None
@@ -168,27 +274,38 @@ class Variable(Tensor):
         other.name, other.serial = name, next(_serials)
         return other
 
+    def __repr__(self) -> str:
+        return f"<variable {self.name} {self.dtype}{list(self.shape)}>"
+
+    def clone(self) -> Tensor:
+        return apply("reshape", self, shape=self.shape) if scope.innermost.get() else self
+
+    def _in_place(self, other: Operand) -> Tensor:
+        """`w -= step` would only rebind the name, and an optimiser would learn nothing."""
+        if self.role is Role.SCRATCH:  # It stands for a value, so Python may go on to `x - step`.
+            return NotImplemented
+        raise TypeError(f"to change the variable {self.name}, write `x.assign(x + …)`, not `+=`")
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _in_place
+    __ifloordiv__ = __imod__ = __iand__ = __ior__ = __imatmul__ = _in_place
+
     def assign(self, value: Operand) -> None:
+        """A tensor must have this shape, axes of size 1 apart. Numbers are broadcast."""
         if not isinstance(value, Tensor):
-            value = constant(np.broadcast_to(value, self.shape))
+            value = broadcast_to(constant(value), self.shape)
         if self.dtype == U8:
-            self.put(constant(0), value.reshape(*self.shape))
+            rules.assign(self.shape, value.shape)
+            self.put(0, value.reshape(*self.shape))
         else:
-            apply("assign", self, value.reshape(*self.shape).cast(self.dtype))
+            apply("assign", self, value)
 
-    def put(self, start: Tensor, rows: Tensor) -> None:
+    def put(self, start: Operand, rows: Operand) -> None:
         """Overwrite rows from `start` on. The start is moved back if they would not fit."""
-        dtype = computed_as(self.dtype)
-        apply("put", self, start.cast(F64), rows.cast(dtype), dtype=dtype)
+        apply("put", self, start, rows)
 
-    def scatter(self, rows: Tensor, values: Tensor) -> None:
+    def scatter(self, rows: Operand, values: Operand) -> None:
         """Write row i of `values` to row `rows[i]`, kept in bounds. Of duplicates the last wins."""
-        dtype = computed_as(self.dtype)
-        apply("scatter", self, rows.cast(F64), values.cast(dtype), dtype=dtype)
-
-
-def computed_as(dtype: np.dtype) -> np.dtype:
-    return F32 if dtype == U8 else dtype
+        apply("scatter", self, rows, values)
 
 
 def generator(seed: int, purpose: str) -> np.random.Generator:
@@ -198,51 +315,116 @@ def generator(seed: int, purpose: str) -> np.random.Generator:
 
 
 def constant(value: Any, dtype: np.dtype = F32) -> Tensor:
+    if not isinstance(value, int | float) and np.asarray(value).dtype.kind not in "biuf":
+        raise TypeError(f"expected a tensor, a number or an array of numbers, not {value!r}")
     array = np.array(value, np.float64)
-    return Tensor("constant", (), {"value": array}, array.shape, dtype)
+    return Tensor("constant", (), {"value": array}, array.shape, rules.floating(dtype))
+
+
+def as_tensor(x: Operand) -> Tensor:
+    return x if isinstance(x, Tensor) else constant(x)
+
+
+def broadcast_to(x: Tensor, shape: Shape) -> Tensor:
+    shape = rules.as_shape(shape)
+    sizes = rules.padded(x.shape, len(shape))
+    if len(sizes) > len(shape) or any(a not in (1, b) for a, b in zip(sizes, shape, strict=True)):
+        raise ValueError(f"cannot broadcast the shape {x.shape} to {shape}")
+    x = x.reshape(*sizes)
+    for axis, size in enumerate(shape):
+        if sizes[axis] != size:
+            x = apply("expand", x, axis=axis, size=size)
+    return x
 
 
 def _is_number(operand: Operand, number: float) -> bool:
     return isinstance(operand, int | float) and operand == number
 
 
-def apply(op: str, *operands: Operand, dtype: np.dtype | None = None, **attrs: Any) -> Tensor:
-    """Record a primitive op. Unless `dtype` is given, all operands take the widest one's type."""
-    if dtype is None:
-        wide = any(isinstance(x, Tensor) and x.dtype == F64 for x in operands)
-        dtype = F64 if wide else F32
-        operands = tuple(x.cast(dtype) if isinstance(x, Tensor) else x for x in operands)
-    inputs = tuple(x if isinstance(x, Tensor) else constant(x, dtype) for x in operands)
-    definition = OPS[op]
-    if dtype == U8 or any(x.dtype == U8 for x in inputs[op in ("take", "put", "scatter") :]):
-        raise TypeError(f"{op}: uint8 is only stored; read its rows with `take`")
+def _is_numeric(operand: Any) -> bool:
+    return isinstance(operand, Tensor | int | float | np.generic | np.ndarray | list | tuple)
+
+
+def apply(op: str, *operands: Operand, **attrs: Any) -> Tensor:
+    """Record a primitive op, with its operands cast as its type rule says, or refuse it."""
+    definition, inputs = OPS[op], [as_tensor(x) for x in operands]
+    shapes = [x.shape for x in inputs]
+    try:
+        shape = definition.shape(*shapes, **attrs)
+        dtypes, dtype = definition.types(*[x.dtype for x in inputs], **attrs)
+        _check_stored(inputs, dtypes, definition.writes)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{op} of {', '.join(map(repr, inputs))}: {error}") from None
+
+    if 0 in shape or (definition.effect and any(0 in x for x in shapes)):  # There is no work.
+        return constant(np.zeros(shape), dtype)
     if not definition.effect and all(x.op == "constant" for x in inputs):
         with np.errstate(all="ignore"):
             return constant(definition.meaning(*(x.attrs["value"] for x in inputs), **attrs), dtype)
-    tensor = Tensor(op, inputs, attrs, definition.shape(*(x.shape for x in inputs), **attrs), dtype)
-    _recording.get().append(tensor)
+
+    inputs = [x if x.dtype == to else x.cast(to) for x, to in zip(inputs, dtypes, strict=True)]
+    if len(shape) > 2 and op in ELEMENTWISE and len(rules.merged_axes(*shapes)) > 2:
+        inputs = [broadcast_to(x, shape) if x.size > 1 else x for x in inputs]
+    if writes := definition.writes:  # A kernel must not read what it is overwriting.
+        written = set(inputs[:writes])
+        inputs[writes:] = [x.clone() if x in written else x for x in inputs[writes:]]
+    return _record(Tensor(op, tuple(inputs), attrs, shape, dtype), writes)
+
+
+def _check_stored(inputs: list[Tensor], dtypes: Sequence[np.dtype], writes: int) -> None:
+    """Neither a variable that is written nor one of bytes can be cast on the way."""
+    for at, (x, dtype) in enumerate(zip(inputs, dtypes, strict=True)):
+        if at < writes and not isinstance(x, Variable):
+            raise TypeError("only a variable can be changed")
+        if x.dtype != dtype and x.dtype == U8:
+            raise TypeError("uint8 is only stored; read its rows with `take`")
+        if x.dtype != dtype and at < writes:
+            raise TypeError(f"the variable must be {dtype}")
+    if writes > 1 and len(set(inputs[:writes])) < writes:
+        raise ValueError("it cannot change one variable twice")
+
+
+def _record(tensor: Tensor, writes: int) -> Tensor:
+    tensor.scope = block = scope.current()
+    for x in tensor.inputs:
+        block.require_visible(x)
+    for variable in tensor.inputs[:writes]:
+        block.writes.setdefault(variable, []).append(tensor)
+    block.body.append(tensor)
     return tensor
 
 
 @dataclass(eq=False)
 class Repeat:
     count: Tensor
+    conditional: bool  # whether any count but 0 means once
     body: list[Tensor | Repeat] = field(default_factory=list)
 
 
 @contextmanager
 def repeat(count: Tensor | int) -> Iterator[None]:
-    """Run the ops recorded inside `count` times. Tensors made inside are not for use outside."""
-    block = Repeat(count if isinstance(count, Tensor) else constant(count, F64))
-    _recording.get().append(block)
-    token = _recording.set(block.body)
-    try:
+    """Run the ops recorded inside `count` times, rounded down. Only variables carry values out."""
+    with _block(count, conditional=False).entered():
         yield
-    finally:
-        _recording.reset(token)
 
 
-when = repeat  # A condition is 0 or 1.
+@contextmanager
+def when(condition: Tensor | bool) -> Iterator[None]:
+    """Run the ops recorded inside once, unless the condition is 0."""
+    with _block(condition, conditional=True).entered():
+        yield
+
+
+def _block(number: Tensor | int, conditional: bool) -> scope.Scope:
+    count = number if isinstance(number, Tensor) else constant(number, F64)
+    if count.size != 1 or count.dtype == U8:
+        raise ValueError(
+            f"`when` and `repeat` take a single float, not {count}; `where` chooses by element"
+        )
+    outer, block = scope.current(), Repeat(count, conditional)
+    outer.require_visible(count)
+    outer.body.append(block)
+    return outer.inner(block.body)
 
 
 class Program:
@@ -253,13 +435,16 @@ class Program:
         self.variables: dict[str, Variable] = {}
 
     def __enter__(self) -> Program:
-        self._token = _recording.set(self.body)
+        self._token = scope.innermost.set(scope.Scope(self.body))
         return self
 
-    def __exit__(self, *error: object) -> None:
-        _recording.reset(self._token)
+    def __exit__(self, error: type | None, *details: object) -> None:
+        scope.innermost.reset(self._token)
+        del self._token
+        if error:
+            return
         needed: set[Tensor] = set()
-        self.body = _prune(self.body, needed)
+        self.body[:] = _prune(self.body, needed)
         for x in sorted(needed, key=lambda x: x.serial):
             if isinstance(x, Variable) and self.variables.setdefault(x.name, x) is not x:
                 raise ValueError(f"two variables are named {x.name}")
@@ -267,7 +452,7 @@ class Program:
     def __add__(self, other: Program) -> Program:
         """One program and then the other."""
         both = Program()
-        both.body, both.variables = self.body + other.body, self.variables | other.variables
+        both.body, both.variables = self.body + other.body, variables_of([self, other])
         return both
 
     def tensors(self) -> Iterator[Tensor]:
@@ -281,11 +466,23 @@ class Program:
                 yield step
 
 
+def variables_of(
+    programs: Iterable[Program], extra: Iterable[Variable] = ()
+) -> dict[str, Variable]:
+    """Variables of one name share an array, so they must agree on its shape and type."""
+    found: dict[str, Variable] = {}
+    for x in itertools.chain(extra, *(program.variables.values() for program in programs)):
+        other, found[x.name] = found.get(x.name, x), x
+        if (other.shape, other.dtype) != (x.shape, x.dtype):
+            raise ValueError(f"two different variables have one name: {other} and {x}")
+    return found
+
+
 def _prune(body: list[Tensor | Repeat], needed: set[Tensor]) -> list[Tensor | Repeat]:
     kept: list[Tensor | Repeat] = []
     for step in reversed(body):
         if isinstance(step, Repeat):
-            step.body = _prune(step.body, needed)
+            step.body[:] = _prune(step.body, needed)
             if step.body:
                 needed.add(step.count)
                 kept.append(step)

@@ -15,13 +15,16 @@ from rlgraph.graph.functions import (
     Stream,
     absolute,
     argmax,
+    broadcast_to,
     clip,
     concat,
+    cos,
     equal,
     exp,
     expand,
     floor,
     huber,
+    leaky_relu,
     log,
     log_softmax,
     maximum,
@@ -33,10 +36,13 @@ from rlgraph.graph.functions import (
     relu,
     scan,
     sigmoid,
+    sin,
+    softmax,
     softplus,
     split,
     sqrt,
     square,
+    stack,
     take,
     tanh,
     total,
@@ -65,7 +71,6 @@ from rlgraph.nn.actions import action_cost, clipped_action
 from rlgraph.nn.base import Algorithm, CriticRate, Defaults, MaxGradNorm, Outline, Problem
 from rlgraph.nn.critics import Critics
 from rlgraph.nn.distributions import Categorical, Gaussian, best, masked, stop_unless_finite
-from rlgraph.nn.functions import leaky_relu, softmax
 from rlgraph.nn.noise import Noise, with_noise
 from rlgraph.nn.off_policy import OffPolicy
 from rlgraph.nn.on_policy import GaeLambda, NormalizeAdvantage, OnPolicy, RolloutLength, ValueWeight

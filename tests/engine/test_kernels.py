@@ -1,11 +1,13 @@
 """Each kernel against the NumPy oracle, at sizes on both sides of every vector and tile edge."""
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
+from rlgraph.engine import random
 from rlgraph.engine.interpreter import OPCODES
 from rlgraph.engine.machine import Machine
 from rlgraph.graph import formulas
@@ -58,7 +60,7 @@ def engine(build):
 @given(rows=sizes, columns=sizes, dtype=dtypes, data=st.data())
 def test_elementwise(op, rows, columns, dtype, data):
     shapes = st.sampled_from([(rows, columns), (rows, 1), (columns,), ()])
-    make = fraction if op in ("log", "sqrt", "box_muller", "div") else noise
+    make = fraction if op in ("log", "sqrt", "box_muller", "div", "power") else noise
     count = formulas.array_count(formulas.ELEMENTWISE[op])
     inputs = [make(f"x{i}", *data.draw(shapes), dtype=dtype) for i in range(count)]
     whole = op in ("where", "equal")
@@ -90,18 +92,18 @@ def test_reductions(op, rows, columns, axis, dtype):
     rows=sizes,
     depth=sizes,
     columns=sizes,
-    flips=st.sampled_from([(False, False), (True, False), (False, True)]),
+    transposes=st.sampled_from([(False, False), (True, False), (False, True)]),
     bias=st.booleans(),
-    then=st.sampled_from([None, "relu", "relu_grad", "tanh", "tanh_grad"]),
+    epilogue=st.sampled_from([None, "relu", "relu_grad", "tanh", "tanh_grad"]),
 )
-def test_matrix_products(rows, depth, columns, flips, bias, then):
+def test_matrix_products(rows, depth, columns, transposes, bias, epilogue):
     def build():
-        a = fn.relu(noise("a", *(rows, depth)[:: -1 if flips[0] else 1]))
-        b = noise("b", *(depth, columns)[:: -1 if flips[1] else 1])
-        y = apply("matmul", a, b, transpose_a=flips[0], transpose_b=flips[1])
+        a = fn.relu(noise("a", *(rows, depth)[:: -1 if transposes[0] else 1]))
+        b = noise("b", *(depth, columns)[:: -1 if transposes[1] else 1])
+        y = apply("matmul", a, b, transpose_a=transposes[0], transpose_b=transposes[1])
         y = y + noise("bias", columns) if bias else y
-        other = [noise("other", rows, columns)] * (then in ("relu_grad", "tanh_grad"))
-        return apply(then, y, *other) if then else y
+        other = [noise("other", rows, columns)] * (epilogue in ("relu_grad", "tanh_grad"))
+        return apply(epilogue, y, *other) if epilogue else y
 
     agree(build, atol=1e-4)
 
@@ -137,6 +139,8 @@ def test_moving_data(rows, columns, other, dtype):
             fn.take(table, fn.floor(fraction("rows", other, 1) * rows)),
             fn.expand(x[:, :1], 1, other),
             fn.expand(x[:1], 0, other),
+            apply("take_grad", x, fraction("places", rows) * other, size=other),
+            x.cast(F32).T,
             x.cast(F32).cast(F64),
             fn.argmax(fn.floor(x.cast(F32))),
             fn.scan(x.cast(F32), fraction("carry", rows, columns)),
@@ -206,6 +210,14 @@ def test_random_draws_have_their_distributions():
     logits = Variable("logits", (50_000, 4), initial=np.log(p + 1e-300))
     counts = np.bincount(engine(lambda: stream.choice(logits)).astype(int).ravel())
     assert stats.chisquare(counts, p[:3] * 50_000).pvalue > 0.01
+
+
+def test_splitmix_gives_its_known_bits_in_python_and_compiled():
+    known = [0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4, 0x06C45D188009454F]  # from the state 0
+    for next_bits in (random.next_bits, numba.njit(lambda state: random.next_bits(state))):
+        state = np.zeros(1, np.uint64)
+        assert [next_bits(state) for _ in known] == known
+    assert random.draw(np.uint64(0), np.arange(1, 4, dtype=np.uint64)).tolist() == known
 
 
 def test_a_value_outlasts_its_variable_and_a_loop():

@@ -1,22 +1,25 @@
 """Every algorithm's programs on random DAGs: the engine against the oracle."""
 
-import tracemalloc
+import sys
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from numba.core.runtime import _nrt_python, rtsys
 
 import rlgraph
+from rlgraph import nn, resources
 from rlgraph.algorithms import ALGORITHMS
 from rlgraph.compiler.agent import Learner
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.engine.interpreter import OPCODES
 from rlgraph.engine.machine import Machine
 from rlgraph.graph.oracle import Oracle
-from rlgraph.graph.tensor import F64
+from rlgraph.graph.tensor import F64, Program
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.trainer import Trainer
 from tests.random_models import random_spec
+from tools.small_runs import small_spec
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -47,7 +50,8 @@ def test_engine_equals_oracle(algorithm, seed):
 
 
 @pytest.mark.parametrize("algorithm", ["td3", "td_ac"])
-def test_threads_change_no_bit(algorithm, tmp_path):
+def test_threads_change_no_bit(algorithm, tmp_path, monkeypatch):
+    monkeypatch.setattr(resources, "cores", lambda: 3)
     settings = {"batch_size": 70, "learning_starts": 10} if algorithm == "td3" else {}
     spec = {
         "env": "Pendulum-v1",
@@ -65,20 +69,64 @@ def test_threads_change_no_bit(algorithm, tmp_path):
     np.testing.assert_equal(results[2], results[0])
 
 
-def test_the_steady_state_allocates_nothing():
+def shared_program():
+    """Each step depends on the last, so a share that is lost or done twice shows at the end."""
+    x, w = (
+        nn.Variable(name, (200, 200), initial=lambda rng: rng.normal(0, 0.1, (200, 200)))
+        for name in "xw"
+    )
+    with Program() as program, nn.repeat(50):
+        x.assign(nn.sin(x @ w + x))
+    return {"main": program}, x
+
+
+def test_workers_take_shares_and_change_no_bit(monkeypatch):
+    monkeypatch.setattr(resources, "cores", lambda: 2)
+    programs, x = shared_program()
+    alone, helped = Machine(programs), Machine(programs, threads=2)
+    for _ in range(100):  # On a busy machine, a worker may be slow to get a core.
+        with helped.workers():
+            helped.run("main")
+        alone.run("main")
+        if sum(helped.shares_taken.values()) >= 20:
+            break
+    assert sum(helped.shares_taken.values()) >= 20
+    np.testing.assert_array_equal(helped[x], alone[x])
+
+
+@pytest.mark.parametrize(("cores", "workers"), [(1, 0), (3, 2), (64, 3)])
+def test_there_are_no_more_threads_than_cores(monkeypatch, cores, workers):
+    monkeypatch.setattr(resources, "cores", lambda: cores)
+    assert len(Machine(shared_program()[0], threads=4).shares_taken) == workers
+
+
+def count_allocations_and_calls(action):
+    """Compiled code allocates through Numba's runtime. Any other allocation takes a Python call."""
+    calls = []
+    _nrt_python.memsys_enable_stats()
+    before = rtsys.get_allocation_stats().alloc
+    sys.setprofile(lambda *event: calls.append(None))
+    try:
+        action()
+        return rtsys.get_allocation_stats().alloc - before, len(calls)
+    finally:
+        sys.setprofile(None)
+        _nrt_python.memsys_disable_stats()
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_the_steady_state_allocates_nothing(algorithm):
     with ExitStack() as cleanup:
-        trainer = Trainer(compile_spec({"env": "CartPole-v1", "algorithm": "a2c"}), cleanup)
+        trainer = Trainer(compile_spec(small_spec(algorithm, steps=10_000)), cleanup)
         learner, machine = trainer.learner, trainer.machine
-        trainer.driver.reset(range(8))
+        trainer.driver.reset(range(2))
         machine[learner.last_episode][...] = np.inf
-        trainer.driver.advance(60)
-        machine[learner.last_step][...] = 80_000
-        tracemalloc.start()
-        trainer.driver.advance(60)
-        _, peak = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-    assert machine[learner.clock.updates] == 2000
-    assert peak < 10_000  # the call's own arguments
+        counts = []
+        for last_step in (100, 110, 3000):
+            machine[learner.last_step][...] = last_step
+            counts.append(count_allocations_and_calls(lambda: trainer.driver.advance(60)))
+    assert machine[learner.clock.updates] > 100
+    assert counts[2] == counts[1]  # Only the call itself costs, however many steps it takes.
 
 
 def test_a_dense_layer_is_one_instruction():

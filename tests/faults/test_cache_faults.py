@@ -33,8 +33,8 @@ def install(tmp_path):
     return copy
 
 
-def ask(install, cache):
-    return python("-B", "-c", ASK, cwd=install.parent, RLGRAPH_CACHE=str(cache))
+def ask(install, cache, **settings):
+    return python("-B", "-c", ASK, cwd=install.parent, RLGRAPH_CACHE=str(cache), **settings)
 
 
 def test_cold_starts_at_once_then_a_torn_cache_then_an_upgrade(install, tmp_path):
@@ -61,3 +61,22 @@ def test_with_nowhere_to_cache_it_trains_to_the_same_weights(install, tmp_path):
     assert "ompiling" in result.err
     assert sorted(install.rglob("*")) == before
     assert not differing(weights(tmp_path / "cold"), weights(train(spec, tmp_path / "warm")))
+
+
+def test_settings_that_change_the_code_get_a_cache_of_their_own(install, tmp_path):
+    for settings, cached in (
+        ({"NUMBA_OPT": "0"}, False),
+        ({}, False),
+        ({"NUMBA_BOUNDSCHECK": "1"}, False),
+        ({"NUMBA_NUM_THREADS": "7"}, True),
+    ):
+        assert finish(ask(install, tmp_path / "cache", **settings)).out == f"{cached} 1\n"
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "FrozenLake-v1"])
+def test_without_the_compiler_a_run_is_refused(env, tmp_path):
+    spec = write_spec(tmp_path / "a.yaml", {"env": env, "algorithm": "ppo"})
+    arguments = "-m", "rlgraph", "train", spec, "--out", tmp_path / "run"
+    result = finish(python(*arguments, NUMBA_DISABLE_JIT="1"))
+    assert result.status == 2 and "NUMBA_DISABLE_JIT; unset" in result.err
+    assert "Traceback" not in result.err and not (tmp_path / "run").exists()
