@@ -1,6 +1,7 @@
 """Each export against `policy.act`: under onnxruntime, built by gcc, and in a bare Python."""
 
 import ctypes
+import os
 import pickle
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from gymnasium import spaces
 from typer.testing import CliRunner
 
 import rlgraph
+from rlgraph import nn
 from rlgraph.cli import app
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.envs.interface import Interface
@@ -22,9 +24,9 @@ from rlgraph.examples import examples
 from rlgraph.exporters import export
 from rlgraph.graph import formulas
 from rlgraph.graph.tensor import apply
-from rlgraph.model.layers import LAYERS
 from rlgraph.spaces import Layout
 from rlgraph.training import checkpoint
+from tests.engine.random_programs import Expressions, Pair
 from tests.random_models import random_network
 
 GCC = ["gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
@@ -101,12 +103,12 @@ def form(value):
     return (value.dtype, value.shape) if isinstance(value, np.ndarray) else type(value)
 
 
-def check_exports(run, folder, unread=(), mask_of=None, mask_given=False):
+def check_exports(run, folder, unread=(), mask_of=None, mask_given=False, count=EPISODES):
     """`unread` keys are left out of every observation. Returns the policy's flat actions."""
     policy = rlgraph.load(run)
     space, rng = policy.observation_space, np.random.default_rng(0)
     space.seed(0)
-    episodes = [[space.sample() for _ in range(STEPS)] for _ in range(EPISODES)]
+    episodes = [[space.sample() for _ in range(STEPS)] for _ in range(count)]
     masks = mask_of and np.array([[mask_of(x, rng) for x in e] for e in episodes], np.float32)
     calls = [
         [(x, masks[i, j] if mask_given else None) for j, x in enumerate(episode)]
@@ -127,7 +129,7 @@ def check_exports(run, folder, unread=(), mask_of=None, mask_given=False):
     tolerance = 1e-5 * np.where(np.isfinite(span), span, np.abs(wanted).max())
     from_numpy = run_numpy(run, folder, calls)
     assert form(from_numpy[0]) == form(expected[0])
-    buffer = np.zeros((EPISODES, STEPS, wanted.shape[1]), np.int32 if whole else np.float32)
+    buffer = np.zeros((count, STEPS, wanted.shape[1]), np.int32 if whole else np.float32)
     results = {
         "onnx": run_onnx(run, obs, masks),
         "c": run_c(run, folder, obs, masks, buffer),
@@ -145,7 +147,8 @@ def random_policy(folder, observations, actions, spec, seed=0):
     spec = {"env": "Unused-v0", "algorithm": "ppo", **spec}
     experiment = compile_spec(spec, interface=Interface(observations, actions, 100))
     variables = experiment.model.weights.variables(experiment.model.nodes)
-    variables += getattr(experiment.algorithm, "log_stds", {}).values()
+    if isinstance(experiment.algorithm, nn.OnPolicy):
+        variables += experiment.algorithm.log_stds(experiment.model)
     rng, arrays = np.random.default_rng(seed), {}
     for x in variables:
         values = rng.normal(size=x.shape) * (1 / np.sqrt(x.shape[0]) if x.shape[1:] else 0.1)
@@ -167,7 +170,7 @@ def test_shipped_spec(name, tmp_path):
     overrides |= {"train": {"steps": 320}, "evaluate": False}
     run = rlgraph.train(examples()[name], tmp_path / "run", overrides)
     policy = run.policy()
-    read = {x.name for x in policy.experiment.algorithm.actor_nodes(policy.experiment.model)}
+    read = {x.name for x in policy.experiment.model.actor_nodes}
     space = policy.observation_space
     unread = [k for k in space if f"obs.{k}" not in read] if isinstance(space, spaces.Dict) else ()
     check_exports(run, tmp_path, unread)
@@ -217,6 +220,7 @@ SPACES = {
     "zero width": (box(3), spaces.Box(np.float32([0, -10, 2]), np.float32([1, 30, 2]))),
     "scalars": (box(), spaces.Box(-1, 4, (), np.float64)),
     "matrices": (spaces.Box(0, 9, (2, 2), np.uint8), box(2, 2)),
+    "integers": (box(3), spaces.Box(-4, 9, (2,), np.int32)),
     "unbounded": (box(3, bound=np.inf), box(2, bound=np.inf)),
     "multi": (spaces.MultiBinary(5), spaces.MultiDiscrete([3, 1, 4], start=[1, 0, -2])),
     "nested": (
@@ -253,7 +257,7 @@ def test_what_only_the_critic_reads_is_left_out(tmp_path):
     assert module["act"](given) == pytest.approx(rlgraph.load(run).act(given), abs=1e-5)
 
 
-@pytest.mark.parametrize("source", ["legal", "info.legal"])
+@pytest.mark.parametrize("source", ["legal", "info.legal", "action_masks()"])
 def test_masks(source, tmp_path):
     def mask_of(observation, rng):
         mask = observation["legal"] if source == "legal" else rng.integers(2, size=7) * 5
@@ -292,17 +296,84 @@ def test_bad_input_is_refused_and_changes_no_state(tmp_path):
     assert action == 7 and (state == before).all() and not policy.state.any()
 
 
-def test_a_new_layer_and_every_elementwise_op_export_with_no_new_code(tmp_path, monkeypatch):
-    def everything(site, x):
-        unit = apply("sigmoid", x.tensor)
-        total = apply("expand", x.tensor.reduce("sum_squares", 1), axis=1, size=x.size)
-        for op, formula in formulas.ELEMENTWISE.items():
-            total += apply(op, *(unit, unit * 0.5, x.tensor)[: formulas.array_count(formula)])
-        return total.reshape(total.shape[0], 2, 2)[:, :, 1:].flat() * 0.02
+@nn.layer
+def every_formula(x):
+    unit, total = nn.sigmoid(x), nn.expand(x.reduce("sum_squares", 1), 1, x.shape[1])
+    for op, formula in formulas.ELEMENTWISE.items():
+        total += apply(op, *(unit, unit * 0.5, x)[: formulas.array_count(formula)])
+    return total * 0.02
 
-    monkeypatch.setitem(LAYERS, "relu", everything)
-    spec = {"network": {"hidden": [4], "activation": "relu"}}
-    check_exports(random_policy(tmp_path, box(3), box(2), spec), tmp_path)
+
+@nn.layer
+def random_expressions(x, seed: int = 0):
+    """Its ops also reduce, slice and multiply along the axis of the batch."""
+
+    def of_row(row):
+        rng = np.random.default_rng(seed)
+        pool = [Pair(part, np.ones(part.shape)) for part in (row, row.reshape(2, 3), row.T)]
+        expressions = Expressions(rng, pool, sizes=(1, 2, 3), without=["scan"])
+        for _ in range(40):
+            expressions.grow()
+        parts = [nn.tanh(part.tensor).reshape(1, part.value.size) for part in pool]
+        return nn.concat([(y * rng.normal(size=y.shape)).mean(1) for y in parts if y.size])
+
+    return nn.concat([of_row(row[None]) for row in x], 0).cast(nn.F32)
+
+
+@nn.layer
+def running_sums(x):
+    return nn.concat([nn.scan(row, 0.5)[None] for row in x], 0)
+
+
+def policy_with(layer, folder):
+    blocks = {"actor": [layer, {"dense": "auto"}], "critic": [{"dense": 1}]}
+    network = {name: {"input": "obs", "layers": layers} for name, layers in blocks.items()}
+    spec = {"imports": [__name__], "preprocess": {}, "network": network}
+    return random_policy(folder, box(6), box(2, bound=np.inf), spec)
+
+
+def test_every_elementwise_op_exports(tmp_path):
+    check_exports(policy_with("every_formula", tmp_path), tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RLGRAPH_TEST_LAYERS", 8))))
+def test_random_layer(seed, tmp_path):
+    run = policy_with({"random_expressions": seed}, tmp_path)
+    assert len(np.unique(check_exports(run, tmp_path, count=3))) > 50
+
+
+def test_an_op_that_cannot_be_exported_is_named(tmp_path):
+    with pytest.raises(rlgraph.UsageError, match="the op scan"):
+        export(policy_with("running_sums", tmp_path), "c")
+
+
+@pytest.mark.parametrize("format", ["onnx", "c", "numpy"])
+def test_a_weight_that_is_not_finite_is_refused(format, tmp_path):
+    saved = checkpoint.Checkpoint.find(random_policy(tmp_path, box(3), box(2), {}))
+    arrays = saved.arrays()
+    arrays[min(name for name in arrays if name.startswith("network/actor"))].flat[0] = np.nan
+    checkpoint.save(saved.path, saved.experiment(), arrays)
+    with pytest.raises(rlgraph.UsageError, match="not finite"):
+        export(tmp_path, format)
+
+
+@pytest.mark.parametrize(("center", "gain"), [(1e9, 1e3), (1e9, 1.0), (5e4, 0.7)])
+def test_a_reading_must_survive_float32(center, gain, tmp_path):
+    readings = spaces.Box(-np.inf, np.inf, (2,), np.float64)
+    saved = checkpoint.Checkpoint.find(random_policy(tmp_path, readings, box(1), {}))
+    arrays = saved.arrays()
+    for ending, value in (("/center", center), ("/gain", gain)):
+        (name,) = (name for name in arrays if name.endswith(ending))
+        arrays[name][1] = value
+    checkpoint.save(saved.path, saved.experiment(), arrays)
+    if gain > 1:
+        with pytest.raises(rlgraph.UsageError, match=r"feature 1 varies by 0\.001 around 1e\+09"):
+            export(tmp_path, "numpy")
+    else:
+        exec(export(tmp_path, "numpy"), module := {})
+        observation = np.array([0.3, center + 0.5 * (gain < 1)])
+        expected = rlgraph.load(tmp_path).act(observation)
+        assert module["act"](observation) == pytest.approx(expected, abs=1e-5)
 
 
 def test_c_reuses_its_buffers(tmp_path):

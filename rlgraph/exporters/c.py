@@ -3,18 +3,22 @@
 import math
 import re
 import textwrap
+from functools import partial
 from string import Template
 
+from rlgraph.engine.schedule import Operation, find_lifetimes
 from rlgraph.exporters.symbolic import Symbolic, number
 from rlgraph.exporters.trace import COPIES, Trace
-from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS, Formula
-from rlgraph.graph.ops import Shape
+from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS, Formula, in_bounds
+from rlgraph.graph.rules import Shape, around
 from rlgraph.graph.tensor import Tensor, constant
 
 # Any other function of `xp` is libm's of that name, for floats.
 FORMS = {op: f"{{}} {op} {{}}" for op in ("+", "-", "*", "/", "<", "==")}
 FORMS |= {"where": "{} ? {} : {}", "abs": "fabsf({})"}
-FORMS |= {"maximum": "fmaxf({}, {})", "minimum": "fminf({}, {})"}
+# Not fmaxf and fminf, which drop a NaN.
+FORMS |= {"maximum": "{0} < {1} || isnan({1}) ? {1} : {0}"}
+FORMS |= {"minimum": "{0} > {1} || isnan({1}) ? {1} : {0}"}
 
 FILE = Template("""\
 /* $title
@@ -65,6 +69,7 @@ void ${name}_reset(${name}_state *state)
 $act
 {
     float *const s = state->scratch;
+    (void)s;
 $body
     return 0;
 }
@@ -79,7 +84,11 @@ def c_source(trace: Trace, name: str) -> bytes:
     vectors = [key for key in ports if key in ("obs", "mask", "action")]
     given = "".join(f"const float *{key}, " for key in vectors[:-1])
     action = "int32_t" if trace.discrete else "float"
-    body = [*_checks(trace), *(line for step in trace.steps for line in function.step(step))]
+    steps = [
+        Operation("detach" if x.op in COPIES else x.op, x, x.inputs, x.attrs) for x in trace.steps
+    ]
+    find_lifetimes(steps, results=trace.outputs.values())
+    body = [*_checks(trace), *(line for step in steps for line in function.step(step))]
     for key, x in trace.outputs.items():
         target = f"action[i] = ({action})" if key == "action" else "state->memory[i] = "
         body.append(f"{_loop('i', x.size)} {target}{function.at(x, 'i')};")
@@ -114,7 +123,7 @@ def _checks(trace: Trace) -> list[str]:
 
 def _literal(value: float) -> str:
     text = number(value)
-    return text.replace("inf", "INFINITY") if math.isinf(value) else f"{text}f"
+    return f"{text}f" if math.isfinite(value) else text.replace("inf", "infinity").upper()
 
 
 def _loop(index: str, count: int) -> str:
@@ -140,8 +149,7 @@ def _index(counts: dict[str, int]) -> str:
 
 
 def _around(shape: Shape, axis: int) -> dict[str, int]:
-    """Any array as three axes: those before this one, this one, and those after it."""
-    return {"i": math.prod(shape[:axis]), "j": shape[axis], "k": math.prod(shape[axis + 1 :])}
+    return dict(zip("ijk", around(shape, axis), strict=True))
 
 
 class _Function:
@@ -153,32 +161,26 @@ class _Function:
         arrays = {"obs": "obs", "mask": "mask", "state": "state->memory"}
         self.places = {x: (arrays[key], 0) for key, x in trace.inputs.items()}
         self.live: dict[Tensor, int] = {}  # where each starts in the scratch array
-        self.last_read = dict.fromkeys(trace.outputs.values(), math.inf)
-        for y in reversed(trace.steps):
-            until = self.last_read[y] if self._is_view(y) else y.serial
-            for x in y.inputs:
-                self.last_read[x] = max(until, self.last_read.get(x, 0))
 
-    @staticmethod
-    def _is_view(y: Tensor) -> bool:
-        contiguous = y.op == "slice" and _around(y.shape, y.attrs["axis"])["i"] == 1
-        return contiguous or y.op in (*COPIES, "reshape")
-
-    def at(self, x: Tensor, index: str, offset: int = 0) -> str:
+    def _declare(self, x: Tensor) -> None:
         if x not in self.places:
-            values = self.values[x].ravel()
-            if (values == values[0]).all():
-                return _literal(values[0])
-            self.places[x] = f"{self.name}_c{len(self.constants)}", 0
+            self.places[x], values = (
+                (f"{self.name}_c{len(self.constants)}", 0),
+                self.values[x].ravel(),
+            )
             rows = (map(_literal, values[i : i + 6]) for i in range(0, x.size, 6))
             text = "".join(f"    {', '.join(row)},\n" for row in rows)
             declaration = f"static const float {self.places[x][0]}[{x.size}]"
             self.constants.append(f"{declaration} = {{\n{text}}};\n\n")
+
+    def at(self, x: Tensor, index: str, offset: int = 0) -> str:
+        if x not in self.places and (self.values[x] == self.values[x].flat[0]).all():
+            return _literal(self.values[x].flat[0])
+        self._declare(x)
         array, start = self.places[x]
         return f"{array}[{' + '.join(str(term) for term in (start + offset, index) if term) or 0}]"
 
     def _allocate(self, y: Tensor) -> None:
-        self.live = {x: at for x, at in self.live.items() if self.last_read[x] >= y.serial}
         start = 0
         for x, at in sorted(self.live.items(), key=lambda item: item[1]):
             if at - start >= y.size:
@@ -187,24 +189,35 @@ class _Function:
         self.live[y], self.places[y] = start, ("s", start)
         self.scratch = max(self.scratch, start + y.size)
 
-    def step(self, y: Tensor) -> list[str]:
-        x, axis = y.inputs[0], y.attrs.get("axis", 1)
-        if self._is_view(y):
-            array, start = self.places[x]
-            skipped = y.attrs["start"] * _around(x.shape, axis)["k"] if y.op == "slice" else 0
-            self.places[y] = array, start + skipped
+    def step(self, step: Operation) -> list[str]:
+        if step.is_view:
+            array, start = self.places[step.inputs[0]]
+            self.places[step.out] = array, start + step.offset
             return []
-        self._allocate(y)
+        self._allocate(step.out)
+        for x in step.frees:
+            del self.live[x]
+        return self._loops(step.out)
+
+    def _loops(self, y: Tensor) -> list[str]:
+        x, axis = y.inputs[0], y.attrs.get("axis", y.ndim - 1)
         if y.op in ELEMENTWISE:
             return self._elementwise(y)
         if y.op == "matmul":
             return self._matmul(y)
+        if y.op == "take":
+            return self._take(y)
+        if y.op == "transpose":
+            source = {"i": x.shape[0], "j": x.shape[1]}
+            place = self.at(y, _index({"j": source["j"], "i": source["i"]}))
+            return _nest(source, [f"{place} = {self.at(x, _index(source))};"])
         source, target = _around(x.shape, axis), _around(y.shape, axis)
         if y.op in REDUCTIONS:
             return self._reduction(y, source, target)
         if y.op == "argmax":
             row = _index({"i": source["i"], "best": source["j"]})
-            compare = f"if ({self.at(x, _index(source))} > {self.at(x, row)}) best = j;"
+            value, largest = self.at(x, _index(source)), self.at(x, row)
+            compare = f"if (!({value} <= {largest}) && !isnan({largest})) best = j;"
             search = _nest({"j": source["j"]}, [compare]) if source["j"] > 1 else []
             store = f"{self.at(y, _index(target))} = (float)best;"
             return _nest(target, ["size_t best = 0;", *search, store])
@@ -220,6 +233,14 @@ class _Function:
             lines += _nest(source, [f"{part} = {self.at(x, _index(source))};"])
             start += x.shape[axis]
         return lines
+
+    def _take(self, y: Tensor) -> list[str]:
+        (x, rows), counts = y.inputs, {"i": len(y), "k": y.size // len(y)}
+        number = self.at(rows, _index({"i": len(y)}))
+        lines, row = self._formula(partial(in_bounds, last=len(x) - 1), [number])
+        source = f"(size_t)({row}) * {counts['k']}" + " + k" * (counts["k"] > 1)
+        self._declare(x)
+        return _nest(counts, [*lines, f"{self.at(y, _index(counts))} = {self.at(x, source)};"])
 
     def _part(self, whole: Tensor, part: dict[str, int], axis: int, start: int) -> str:
         """An element of `whole`, by the indices of its slice that begins at `start`."""
@@ -251,14 +272,16 @@ class _Function:
     def _reduction(self, y: Tensor, source: dict[str, int], target: dict[str, int]) -> list[str]:
         reduction, total = REDUCTIONS[y.op], self.at(y, _index(target))
         lines, term = self._formula(reduction.term, [self.at(y.inputs[0], _index(source))])
-        add = f"{total} = fmaxf({total}, {term});" if reduction.largest else f"{total} += {term};"
+        larger = FORMS["maximum"].format(total, "term")
+        lines.append(f"const float term = {term};")
+        add = f"{total} = {larger};" if reduction.largest else f"{total} += term;"
         start = f"{total} = {'-INFINITY' if reduction.largest else '0.0f'};"
         return [*_nest(target, [start]), *_nest(source, [*lines, add])]
 
     def _matmul(self, y: Tensor) -> list[str]:
         """Sums go in blocks: one long running sum would round far worse than the engine does."""
         (a, b), (rows, columns) = y.inputs, y.shape
-        depth, order = a.shape[1], "kj" if y.attrs["transpose_b"] else "jk"
+        depth, order = a.size // rows, "kj" if y.attrs["transpose_b"] else "jk"
         counts, block = {"i": rows, "j": depth, "k": columns}, math.isqrt(depth) + 1
         if order == "jk" and b in self.values:  # Weights are stored in the order of reading.
             weights = self.values[b].T
@@ -268,12 +291,13 @@ class _Function:
         def element(x: Tensor, indices: str) -> str:
             return self.at(x, _index({index: counts[index] for index in indices}))
 
+        left = element(a, "ji" if y.attrs["transpose_a"] else "ij")
         terms = f"for (size_t j = start; j < start + {block} && j < {depth}; j++)"
         body = [
             "float sum = 0.0f;",
             f"for (size_t start = 0; start < {depth}; start += {block}) {{",
             "    float part = 0.0f;",
-            f"    {terms} part += {element(a, 'ij')} * {element(b, order)};",
+            f"    {terms} part += {left} * {element(b, order)};",
             "    sum += part;",
             "}",
             f"{element(y, 'ik')} = sum;",

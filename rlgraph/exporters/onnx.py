@@ -1,5 +1,10 @@
-"""A policy as an ONNX model with a batch axis."""
+"""A policy as an ONNX model with a batch axis.
 
+Each member of the batch gets what the traced policy gives it alone. The batch takes the place of a
+value's first axis where that has size 1 and the op leaves it alone. Otherwise it is a further axis.
+"""
+
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +12,8 @@ import numpy as np
 from rlgraph.errors import import_extra
 from rlgraph.exporters.symbolic import Symbolic
 from rlgraph.exporters.trace import COPIES, Trace
-from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS
+from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS, in_bounds
+from rlgraph.graph.rules import Shape, padded
 from rlgraph.graph.tensor import Tensor
 from rlgraph.spaces import Leaf
 
@@ -19,25 +25,24 @@ NAMES |= {"maximum": "Max", "minimum": "Min"}
 
 def onnx_model(trace: Trace, name: str) -> bytes:
     onnx = import_extra("onnx", "onnx")
-    graph, kinds = _Graph(onnx), onnx.TensorProto
+    graph, kinds = _Graph(onnx, trace.constants), onnx.TensorProto
     shapes = {key: x.shape[1:] for key, x in (trace.inputs | trace.outputs).items()}
     shapes |= {"obs": _shape(trace.observed), "action": _shape(trace.actions.leaves)}
     types = dict.fromkeys(shapes, kinds.FLOAT) | ({"action": kinds.INT64} if trace.discrete else {})
 
-    names = {x: graph.constant(value) for x, value in trace.constants.items()}
     for key, x in trace.inputs.items():
-        names[x] = key if shapes[key] == x.shape[1:] else graph.reshape(key, x.shape[1:])
+        graph.batches[x] = key, shapes[key]
     for x in trace.steps:
-        names[x] = graph.step(x, [names[source] for source in x.inputs])
+        graph.batches[x] = graph.step(x)
     for key, x in trace.outputs.items():
-        graph.node("Cast", graph.reshape(names[x], shapes[key]), to=types[key], output=key)
+        graph.node("Cast", graph.batched(x, shapes[key]), to=types[key], output=key)
 
     inputs, outputs = (
         [onnx.helper.make_tensor_value_info(k, types[k], ["batch", *shapes[k]]) for k in ports]
         for ports in (trace.inputs, trace.outputs)
     )
     model = onnx.helper.make_model(
-        onnx.helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.constants),
+        onnx.helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.initializers),
         opset_imports=[onnx.helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="rlgraph",
@@ -52,10 +57,12 @@ def _shape(leaves: list[Leaf]) -> tuple[int, ...]:
 
 
 class _Graph:
-    def __init__(self, onnx: Any) -> None:
-        self.onnx = onnx
+    def __init__(self, onnx: Any, values: dict[Tensor, np.ndarray]) -> None:
+        self.onnx, self.values = onnx, values
+        self.names: dict[Tensor, str] = {}  # of the values that are the same for the whole batch
+        self.batches: dict[Tensor, tuple[str, Shape]] = {}  # of the others, with a member's shape
         self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+        self.initializers: list[Any] = []
         self.xp = Symbolic(
             lambda op, *operands: self.node(NAMES.get(op, op.capitalize()), *operands),
             lambda value: self.constant(np.array(value, np.float32)),
@@ -67,38 +74,93 @@ class _Graph:
         return output
 
     def constant(self, value: np.ndarray) -> str:
-        self.constants.append(self.onnx.numpy_helper.from_array(value, f"c{len(self.constants)}"))
-        return self.constants[-1].name
+        self.initializers.append(
+            self.onnx.numpy_helper.from_array(value, f"c{len(self.initializers)}")
+        )
+        return self.initializers[-1].name
 
     def integers(self, *values: int) -> str:
         return self.constant(np.array(values, np.int64))
 
-    def reshape(self, x: str, row: tuple[int, ...]) -> str:
-        return self.node("Reshape", x, self.integers(-1, *row))
+    def shared(self, x: Tensor) -> str:
+        if x not in self.names:
+            self.names[x] = self.constant(self.values[x])
+        return self.names[x]
 
-    def step(self, y: Tensor, inputs: list[str]) -> str:
-        x, axis = inputs[0], y.attrs.get("axis", 1)
-        if y.op in COPIES:
-            return x
+    def batched(self, x: Tensor, shape: Shape) -> str:
+        """x as [batch, *shape]."""
+        if x in self.values:
+            batch = self.node(
+                "Slice", self.node("Shape", "obs"), self.integers(0), self.integers(1)
+            )
+            sizes = self.node("Concat", batch, self.integers(*shape), axis=0)
+            return self.node("Expand", self.constant(self.values[x].reshape(1, *shape)), sizes)
+        name, stored = self.batches[x]
+        return name if stored == shape else self.node("Reshape", name, self.integers(-1, *shape))
+
+    def step(self, y: Tensor) -> tuple[str, Shape]:
+        x = y.inputs[0]
+        if y.op in (*COPIES, "reshape"):
+            return self.batches[x]
         if y.op in ELEMENTWISE:
-            return self.xp.evaluate(ELEMENTWISE[y.op], inputs)
+            return self._elementwise(y)
+        if y.op == "matmul":
+            return self._matmul(y)
+        if y.op == "take":
+            return self._take(y), y.shape
+        if y.op == "transpose":
+            return self._transposed(x), y.shape
+        axis = y.attrs.get("axis", y.ndim - 1)
+        skip = int(axis > 0 and y.shape[0] == 1)
+        inputs = [self.batched(part, part.shape[skip:]) for part in y.inputs if part.size]
+        return self._along_axis(y, inputs, axis + 1 - skip, y.shape[skip:]), y.shape[skip:]
+
+    def _elementwise(self, y: Tensor) -> tuple[str, Shape]:
+        skip = int(y.shape[:1] == (1,))
+        inputs = [
+            self.shared(x) if x in self.values else self.batched(x, padded(x.shape, y.ndim)[skip:])
+            for x in y.inputs
+        ]
+        return self.xp.evaluate(ELEMENTWISE[y.op], inputs), y.shape[skip:]
+
+    def _matmul(self, y: Tensor) -> tuple[str, Shape]:
+        (a, b), transposes = y.inputs, (y.attrs["transpose_a"], y.attrs["transpose_b"])
+        if len(y) == 1 and b in self.values:
+            row = self.batched(a, (a.size,))
+            return self.node("Gemm", row, self.shared(b), transB=int(transposes[1])), y.shape[1:]
+        matrices = (
+            self._transposed(x) if transpose else self.batched(x, x.shape)
+            for x, transpose in zip(y.inputs, transposes, strict=True)
+        )
+        return self.node("MatMul", *matrices), y.shape
+
+    def _transposed(self, x: Tensor) -> str:
+        return self.node("Transpose", self.batched(x, x.shape), perm=[0, 2, 1])
+
+    def _take(self, y: Tensor) -> str:
+        (x, rows), shared = y.inputs, y.inputs[0] in self.values
+        numbers = self.batched(rows, (len(y),) if shared else (len(y), 1))
+        bounded = self.xp.evaluate(partial(in_bounds, last=len(x) - 1), [numbers])
+        indices = self.node("Cast", bounded, to=self.onnx.TensorProto.INT64)
+        if shared:
+            return self.node("Gather", self.shared(x), indices)
+        return self.node("GatherND", self.batched(x, x.shape), indices, batch_dims=1)
+
+    def _along_axis(self, y: Tensor, inputs: list[str], axis: int, shape: Shape) -> str:
         if y.op in REDUCTIONS:
             terms = self.xp.evaluate(REDUCTIONS[y.op].term, inputs)
             if REDUCTIONS[y.op].largest:
                 return self.node("ReduceMax", terms, axes=[axis])
             return self.node("ReduceSum", terms, self.integers(axis))
         match y.op:
-            case "matmul":
-                return self.node("Gemm", *inputs, transB=int(y.attrs["transpose_b"]))
             case "argmax":
-                index = self.node("ArgMax", x, axis=axis)
+                index = self.node("ArgMax", *inputs, axis=axis)
                 return self.node("Cast", index, to=self.onnx.TensorProto.FLOAT)
-            case "reshape":
-                return self.reshape(x, y.shape[1:])
             case "slice":
-                bounds = (self.integers(y.attrs[key]) for key in ("start", "stop", "axis"))
-                return self.node("Slice", x, *bounds)
+                bounds = y.attrs["start"], y.attrs["stop"], axis
+                return self.node("Slice", *inputs, *map(self.integers, bounds))
             case "concat":
                 return self.node("Concat", *inputs, axis=axis)
-        sizes = (size if i == axis else 1 for i, size in enumerate(y.shape))
-        return self.node("Expand", x, self.integers(*sizes))
+            case "expand":
+                return self.node("Expand", *inputs, self.integers(1, *shape))
+        raise NotImplementedError(y.op)

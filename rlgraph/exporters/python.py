@@ -4,6 +4,7 @@ import base64
 import math
 import textwrap
 from collections.abc import Iterator
+from functools import partial
 from string import Template
 from typing import Any
 
@@ -12,7 +13,7 @@ from gymnasium import spaces
 
 from rlgraph.exporters.symbolic import Symbolic, number
 from rlgraph.exporters.trace import COPIES, Trace
-from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS
+from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS, in_bounds
 from rlgraph.graph.tensor import Tensor
 from rlgraph.spaces import Leaf
 
@@ -148,16 +149,24 @@ def _expression(y: Tensor, inputs: list[str]) -> str:
         return f"{xp.evaluate(REDUCTIONS[y.op].term, inputs)}.{method}({axis}, keepdims=True)"
     match y.op:
         case "matmul":
-            return f"{x} @ {inputs[1]}{'.T' if y.attrs['transpose_b'] else ''}"
+            a, b = (".T" * y.attrs[key] for key in ("transpose_a", "transpose_b"))
+            return f"{x}{a} @ {inputs[1]}{b}"
+        case "transpose":
+            return f"{x}.T"
+        case "take":
+            rows = xp.evaluate(partial(in_bounds, last=len(y.inputs[0]) - 1), inputs[1:])
+            return f"{x}[np.ravel({rows}).astype(int)]"
         case "argmax":
-            return f"{x}.argmax(1)[:, None].astype(f32)"
+            return f"{x}.argmax(-1)[..., None].astype(f32)"
         case "reshape":
-            return f"{x}.reshape({', '.join(map(str, y.shape))})"
+            return f"{x}.reshape({y.shape})"
         case "slice":
             return f"{x}[{':, ' * y.attrs['axis']}{y.attrs['start']}:{y.attrs['stop']}]"
         case "concat":
             return f"np.concatenate([{', '.join(inputs)}], {axis})"
-    return f"{x}.repeat({y.attrs['size']}, {axis})"
+        case "expand":
+            return f"{x}.repeat({y.attrs['size']}, {axis})"
+    raise NotImplementedError(y.op)
 
 
 def _value(space: Any, leaves: Iterator[Leaf]) -> str:

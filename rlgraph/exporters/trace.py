@@ -2,8 +2,7 @@
 
     action, next_state = f(obs, mask, state)
 
-It is traced for a batch of one. The first axis of each value that follows from the inputs is a
-multiple of the batch, and no op works along it.
+It is traced for a batch of one, as `Policy.act` runs it.
 """
 
 import json
@@ -17,14 +16,15 @@ from rlgraph.errors import UsageError
 from rlgraph.graph import functions as fn
 from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS
 from rlgraph.graph.ops import OPS
-from rlgraph.graph.tensor import Program, Tensor, Variable
+from rlgraph.graph.tensor import F64, Program, Tensor, Variable
 from rlgraph.model.task import Head
 from rlgraph.spaces import Layout, Leaf, field_name
 from rlgraph.training.checkpoint import Checkpoint
 
 COPIES = ("cast", "detach")  # An export is float32 throughout, so these change nothing.
 EXPORTED = {*ELEMENTWISE, *REDUCTIONS, *COPIES}
-EXPORTED |= {"matmul", "argmax", "reshape", "slice", "concat", "expand"}
+EXPORTED |= {"matmul", "transpose", "argmax", "reshape", "slice", "concat", "expand", "take"}
+ROUNDING_LIMIT = 0.02  # of a feature's deviation
 
 
 @dataclass(frozen=True)
@@ -80,27 +80,57 @@ def trace(checkpoint: Checkpoint) -> Trace:
     memories = [name for name in experiment.model.memories if name in read]
     inputs, outputs = _record(experiment, observed, memories, masks)
 
+    steps, values = _fold_constants(outputs.values(), set(inputs.values()), checkpoint)
+    _require_float32_to_resolve(experiment, values)
+    with np.errstate(over="ignore"):
+        used = [*(x for step in steps for x in step.inputs), *outputs.values()]
+        constants = {x: np.asarray(values[x], np.float32) for x in used if x in values}
+    title = f"A {experiment.spec['algorithm']['type']} policy, exported by rlgraph."
+    return Trace(title, inputs, outputs, steps, constants, observed, masks, task.actions)
+
+
+def _fold_constants(
+    outputs: Iterable[Tensor], inputs: set[Tensor], checkpoint: Checkpoint
+) -> tuple[list[Tensor], dict[Tensor, np.ndarray]]:
+    """The ops that follow from the inputs, and the values of all else."""
     steps = []
     values: dict[Tensor, np.ndarray] = {}
-    for x in _ancestors(outputs.values()):
-        if x in set(inputs.values()):
+    for x in _ancestors(outputs):
+        if x in inputs:
             continue
         if isinstance(x, Variable):
             values[x] = np.zeros(x.shape, x.dtype)
             checkpoint.fill({x.name: values[x]})
         elif x.op == "constant":
             values[x] = x.attrs["value"]
-        elif x.op not in EXPORTED:
-            raise UsageError(f"this policy acts with the op {x.op}, which cannot be exported")
-        elif all(source in values for source in x.inputs):
-            values[x] = OPS[x.op].meaning(*(values[source] for source in x.inputs), **x.attrs)
-        else:
+        elif not OPS[x.op].writes and all(source in values for source in x.inputs):
+            with np.errstate(all="ignore"):
+                value = OPS[x.op].meaning(*(values[source] for source in x.inputs), **x.attrs)
+                values[x] = np.asarray(value, x.dtype)
+        elif x.op in EXPORTED:
             steps.append(x)
-    with np.errstate(over="ignore"):
-        sources = (x for step in steps for x in step.inputs if x in values)
-        constants = {x: np.asarray(values[x], np.float32) for x in sources}
-    title = f"A {experiment.spec['algorithm']['type']} policy, exported by rlgraph."
-    return Trace(title, inputs, outputs, steps, constants, observed, masks, task.actions)
+        else:
+            raise UsageError(f"this policy acts with the op {x.op}, which cannot be exported")
+    return steps, values
+
+
+def _require_float32_to_resolve(experiment: Experiment, values: dict[Tensor, np.ndarray]) -> None:
+    """Training normalises a float64 reading before it rounds it, but an export is given float32."""
+    model = experiment.model
+    for node in model.nodes:
+        center, gain = (model.weights.of.get(node, {}).get(key) for key in ("center", "gain"))
+        wide = [name for name in node.fields if model.field_types[name] == F64]
+        if not wide or center not in values or gain not in values:
+            continue
+        means, gains = values[center].ravel(), values[gain].ravel()
+        # A gain of exactly 1 stands for a feature that never varied.
+        rounding = np.abs(np.spacing(means.astype(np.float32))) * gains * (gains != 1)
+        if rounding[at := rounding.argmax()] > ROUNDING_LIMIT:
+            raise UsageError(
+                f"an export takes float32, which is too coarse for {', '.join(wide)}: feature {at} "
+                f"varies by {1 / gains[at]:.3g} around {means[at]:.9g}. Subtract that offset in "
+                "the environment and train again, or act with `rlgraph.load`"
+            )
 
 
 def _separate_masks(heads: list[Head], leaves: list[Leaf]) -> list[Mask]:
@@ -148,10 +178,13 @@ def _record(
         frame = model.complete(frame, first, last)
         action = task.to_environment(experiment.algorithm.decide(model.forward(frame), None))
         inputs: dict[str, Tensor] = {"obs": obs, "mask": mask} if masks else {"obs": obs}
-        if state not in set(_ancestors([action])):
-            return inputs, {"action": action}
-        after = fn.concat([fn.maximum(first, 1.0), *(frame[name] for name in memories)])
-        return {**inputs, "state": state}, {"action": action, "next_state": after}
+        outputs = {"action": action}
+        if state in set(_ancestors([action])):
+            inputs["state"] = state
+            outputs["next_state"] = fn.concat(
+                [fn.maximum(first, 1.0), *(frame[k] for k in memories)]
+            )
+    return inputs, outputs
 
 
 def _ancestors(outputs: Iterable[Tensor]) -> list[Tensor]:
