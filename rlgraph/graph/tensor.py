@@ -62,7 +62,7 @@ class Tensor:
     def __sub__(self, other: Operand) -> Tensor:
         return self.clone() if _is_number(other, 0) else apply("sub", self, other)
 
-    def __rsub__(self, other: Operand) -> Tensor:
+    def __rsub__(self, other: Any) -> Tensor:
         return apply("sub", other, self)
 
     def __mul__(self, other: Operand) -> Tensor:
@@ -71,7 +71,7 @@ class Tensor:
     def __truediv__(self, other: Operand) -> Tensor:
         return self.clone() if _is_number(other, 1) else apply("div", self, other)
 
-    def __rtruediv__(self, other: Operand) -> Tensor:
+    def __rtruediv__(self, other: Any) -> Tensor:
         return apply("div", other, self)
 
     def __floordiv__(self, other: Operand) -> Tensor:
@@ -92,7 +92,7 @@ class Tensor:
         half = self ** (count // 2)
         return half * half * self if count % 2 else half * half
 
-    def __rpow__(self, base: Operand) -> Tensor:
+    def __rpow__(self, base: Any) -> Tensor:
         return apply("power", base, self)
 
     def __neg__(self) -> Tensor:
