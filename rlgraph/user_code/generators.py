@@ -26,7 +26,7 @@ class GlobalGenerators:
         if self._own:
             _restore(self._own)
         else:
-            seed_globals(self._seed)
+            seed_globals(2**32 - 1 - self._seed)  # far from the small seeds of episodes
 
     def __exit__(self, *_: object) -> None:
         self._depth -= 1
