@@ -10,9 +10,9 @@ import gymnasium
 import numba
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from numba import u8
-from numba.extending import overload, register_jitable
+from numba.extending import register_jitable
 
+from rlgraph.engine.random import next_bits
 from rlgraph.envs import arguments, diagnostics
 from rlgraph.envs.signatures import RESET, STEP
 from rlgraph.errors import RunError, UsageError
@@ -24,9 +24,6 @@ Function = Callable[..., Any]
 
 SIGNATURES = {"reset": RESET, "step": STEP}
 
-# The constants of splitmix64 (Steele, Lea and Flood, 2014; mixer by David Stafford).
-GAMMA, MIX_1, MIX_2 = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
-
 
 def is_built_in(function: Function) -> bool:
     return (function.__module__ or "").startswith("rlgraph.envs.")
@@ -37,29 +34,10 @@ def helper(function: Function) -> Any:
     return register_jitable(boundscheck=not is_built_in(function))(function)
 
 
-def _random_bits(rng: Array) -> int:
-    """53 random bits. Python's integers, because NumPy's warn when they wrap around."""
-    rng[0] = z = (int(rng[0]) + GAMMA) % 2**64
-    z = (z ^ z >> 30) * MIX_1 % 2**64
-    z = (z ^ z >> 27) * MIX_2 % 2**64
-    return (z ^ z >> 31) >> 11
-
-
-@overload(_random_bits, strict=False)
-def _compiled_random_bits(rng: Any) -> Function:
-    def random_bits(rng: Any) -> Any:
-        rng[0] = z = rng[0] + u8(GAMMA)
-        z = (z ^ z >> u8(30)) * u8(MIX_1)
-        z = (z ^ z >> u8(27)) * u8(MIX_2)
-        return (z ^ z >> u8(31)) >> u8(11)
-
-    return random_bits
-
-
 @helper
 def uniform(rng: Array, low: float, high: float) -> float:
     """A random number from `low` up to, but not including, `high`."""
-    return low + (high - low) * (_random_bits(rng) * 2.0**-53)
+    return low + (high - low) * ((next_bits(rng) >> 11) * 2.0**-53)
 
 
 @helper

@@ -9,12 +9,12 @@ from numba import types
 
 from rlgraph import jit
 from rlgraph.engine.loops import call_program
-from rlgraph.engine.native import caller, ticks
+from rlgraph.engine.native import ticks
 from rlgraph.envs.exchange import Exchange
 from rlgraph.envs.signatures import RESET, STEP, STREAM, VECTOR
 
 ROWS, FLAGS, WHOLE = types.float64[:, ::1], types.float32[:, ::1], types.int64[::1]
-call_reset, call_step = (caller(x.return_type) for x in (RESET, STEP))
+call_reset, call_step = (jit.caller(x.return_type) for x in (RESET, STEP))
 
 
 class Copies(NamedTuple):

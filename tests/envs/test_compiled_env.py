@@ -10,11 +10,11 @@ from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from scipy import stats
 
-from rlgraph.engine.native import address_of
 from rlgraph.envs import CompiledEnv, compiled_equivalent, helper, normal, uniform
 from rlgraph.envs.loop import call_step
 from rlgraph.envs.signatures import RESET, STEP
 from rlgraph.errors import RunError, UsageError
+from rlgraph.jit import address_of
 
 SETTINGS = {"gain": 2}
 

@@ -6,10 +6,10 @@ import numpy as np
 from rlgraph.compiler.ports import Ports
 from rlgraph.engine import loops
 from rlgraph.engine.machine import Machine
-from rlgraph.engine.native import address_of
 from rlgraph.envs.chain import time_limit_of
 from rlgraph.envs.compiled import CompiledEnv, first_stream, is_built_in
 from rlgraph.envs.loop import Copies, player
+from rlgraph.jit import address_of
 from rlgraph.spec.faults import suggest
 from rlgraph.training.drivers.base import SUCCESS, Driver, EnvironmentFault, UnknownInfo
 
