@@ -17,6 +17,7 @@ from rlgraph.views.episode import Episode
 from rlgraph.views.figures import sheet
 from rlgraph.views.learning import band, learning_curves
 from rlgraph.views.runs import MAX_POINTS, SavedRun, find_runs, grouped
+from rlgraph.views.text import env_name
 from rlgraph.views.traces import traces
 
 NAME = "<script>$x^$</script>"
@@ -114,6 +115,14 @@ def test_runs_of_one_file_are_one_setting_at_any_depth(tmp_path):
     for folder, id in ids.items():
         (saved(tmp_path / folder).folder / "spec.yaml").write_text(dump({"env": {"id": id}}))
     assert [len(runs) for runs in grouped(find_runs([tmp_path])).values()] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [("", "ns/E-v0"), ("", "pkg:ns/E-v0"), ("/a/b/", "pkg.mod:E"), ("C:\\a\\", "env.py:E")],
+)
+def test_an_environment_is_named_without_its_folder(folder, name):
+    assert env_name(folder + name) == name
 
 
 def test_curves_show_how_episodes_end(tmp_path):

@@ -19,7 +19,7 @@ from rlgraph.compiler.references import anchor_paths, portable
 from rlgraph.errors import UsageError
 from rlgraph.spec import document
 from rlgraph.training.folder import METRICS, SPEC, SUMMARY
-from rlgraph.views.text import brief, visible
+from rlgraph.views.text import brief, env_name, visible
 
 SEED = "train.seed"
 LEADING_KEYS = ("env.id", "algorithm.type")
@@ -49,8 +49,8 @@ class SavedRun:
 
     @property
     def name(self) -> str:
-        env, algorithm = (visible(str(self.settings.get(key))) for key in LEADING_KEYS)
-        return f"{algorithm} on {Path(env).name if '.py:' in env else env}"
+        env, algorithm = (str(self.settings.get(key)) for key in LEADING_KEYS)
+        return f"{visible(algorithm)} on {env_name(env)}"
 
     @cached_property
     def summary(self) -> dict[str, Any]:

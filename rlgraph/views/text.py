@@ -1,6 +1,7 @@
 """Users' names and values, as the text of a label."""
 
 import json
+from pathlib import PureWindowsPath
 from typing import Any
 
 
@@ -8,6 +9,12 @@ def visible(name: str) -> str:
     """The name on one line. Blanks that a page would collapse or hide are spelled out."""
     plain = name.isprintable() and " ".join(name.split()) == name
     return name if plain else repr(name).replace(" ", "␣")
+
+
+def env_name(env_id: str) -> str:
+    """Without the folder of its file or module, so that it reads the same wherever that lies."""
+    location, colon, name = env_id.rpartition(":")
+    return visible(PureWindowsPath(location).name + colon + name)  # It knows both separators.
 
 
 def brief(value: Any, width: int = 40) -> str:
