@@ -48,13 +48,13 @@ def with_settings(text, *settings):
     ("text", "path", "value", "kept", "as_before"),
     [
         (TWO_LINES, "env.copies", 3, "env.id", "CartPole-v1"),
-        (TWO_LINES, "env.kwargs.sutton_barto_reward", True, "env.time_limit", 500),
+        (TWO_LINES, "env.kwargs.sutton_barto_reward", True, "env.id", "CartPole-v1"),
         (TWO_LINES, "algorithm.gamma", 0.5, "algorithm.type", "dqn"),
         (TWO_LINES, "algorithm.type", "ppo", "env.id", "CartPole-v1"),
         (TWO_LINES, "algorithm.epsilon.to", 0.3, "algorithm.epsilon.from", 1),
         (TWO_LINES, "algorithm.train_freq.episodes", 2, "algorithm.type", "dqn"),
         (TWO_LINES, "algorithm.max_grad_norm", None, "algorithm.type", "dqn"),
-        (TWO_LINES, "network.q.layers.0.dense.units", 7, "network.q.input", "obs"),
+        (TWO_LINES, "network.q.layers.0.dense.units", 7, "network.q.layers.2.dense.units", 64),
         (TWO_LINES + "train: {steps: 5}", "train.episodes", 9, "train.steps", None),
         (
             ALIASED,

@@ -161,7 +161,7 @@ def test_an_algorithm_may_be_in_capitals(algorithm):
         ("CartPole-v1", "CartPol-v1", r"a.yaml:1: env.id: .*CartPole"),
         ("CartPole-v1", "{id: CartPole-v1, copies: 1, parallel: true}", r"parallel: .*no effect"),
         ("CartPole-v1", "gone.py:make", r"a.yaml:1: env.id: .*gone.py"),
-        ("CartPole-v1", "{id: CartPole-v1, kwargs: {a: 1}}", r"a.yaml:1: env.kwargs: .*'a'"),
+        ("CartPole-v1", "{id: CartPole-v1, kwargs: {a: 1}}", r"a.yaml:1: env.kwargs.a: no such"),
         ("CartPole-v1", "{id: CartPole-v1, wrappers: [timelimit]}", r"mean 'TimeLimit'"),
         ("train:", "  spare: {input: obs}\ntrain:", r"a.yaml:8: network.spare: .*no output"),
         ("critic: {input: obs", "critic: {input: critic", r"a.yaml:7: .*cycle: critic → critic"),
@@ -174,7 +174,7 @@ def test_an_algorithm_may_be_in_capitals(algorithm):
             r"a.yaml:9: network.critic.sum: .*a \[64\], b \[32\]",
         ),
         (CLEAN, "", r"env: missing; give a name"),
-        (CLEAN, "- env", r"a.yaml:1: expected \{version, env"),
+        (CLEAN, "- env", r"a.yaml:1: expected \{version, .*env"),
         ("train:", "---\ntrain:", r"a.yaml:8: .*single document"),
     ],
 )
