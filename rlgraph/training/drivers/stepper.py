@@ -110,7 +110,7 @@ class Stepper:
 
 def _sample_from_global_generator(env: gymnasium.Env) -> None:
     """An opponent may move by `action_space.sample()`, which `reset` does not seed."""
-    generator = np.random.Generator(np.random.get_bit_generator())
+    generator = np.random.Generator(np.random.get_bit_generator())  # type: ignore[attr-defined]
     for name in ("observation_space", "action_space"):
         for _, member in members(getattr(env, name, None)):
             if isinstance(member, gymnasium.Space):
