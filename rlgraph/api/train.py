@@ -136,6 +136,8 @@ def _announce(folder: Path, trainer: Trainer) -> None:
     log.info(
         f"Training {what}, {model.parameter_count(model.nodes):,} parameters, in {folder}{onward}"
     )
+    if unread := trainer.experiment.task.observations.unread:
+        log.info(f"Not read, as it is text: {', '.join(f'obs.{name}' for name in unread)}.")
 
 
 def _after_stopping(trainer: Trainer) -> str:

@@ -3,8 +3,9 @@
 import logging
 import math
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,28 @@ class Evaluator:
         Where the cap is a guess, the first episode that reaches it runs on for up to `patience`
         steps in all. If it ends by then, it counts whole and the cap rises.
         """
+        with ExitStack() as held:
+            deadline = time.monotonic() + SLICE
+
+            def now_and_then() -> None:
+                nonlocal deadline
+                if time.monotonic() > deadline:
+                    held.close()  # The caller's code must not draw from the environment's stream.
+                    between()
+                    held.enter_context(self.driver.generators)
+                    deadline = time.monotonic() + SLICE
+
+            held.enter_context(self.driver.generators)
+            return self._score(seeds, quota, longest_episode, patience, now_and_then)
+
+    def _score(
+        self,
+        seeds: Sequence[int],
+        quota: Quota | None,
+        longest_episode: int,
+        patience: int,
+        between: Callable[[], None],
+    ) -> Scores:
         scores = Scores(Horizon.of(self.experiment, longest_episode))
         for seed in seeds:
             horizon = scores.horizon
@@ -90,7 +113,7 @@ class Evaluator:
                 longest_episode = outcome.length
                 scores.horizon = Horizon.of(self.experiment, longest_episode)
                 if horizon.endless and scores.cut:  # The earlier ones were cut too soon.
-                    again = self.run(seeds, quota, longest_episode=outcome.length, between=between)
+                    again = self._score(seeds, quota, longest_episode, 0, between)
                     again.extra_steps += scores.extra_steps + scores.steps + outcome.length
                     return again
             if not math.isfinite(outcome.info):
