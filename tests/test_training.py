@@ -138,7 +138,7 @@ def test_wrappers_apply_innermost_first(tmp_path):
         ({"env.wrappers": ["ClipAction"]}, False),
     ],
 )
-def test_a_twin_stands_in_only_where_it_cannot_differ(settings, compiled, tmp_path):
+def test_a_compiled_equivalent_stands_in_only_where_it_cannot_differ(settings, compiled, tmp_path):
     run = train(small_spec("a2c"), tmp_path, settings)
     assert run.summary["compiled_environment"] == compiled
     assert rows(run)[0]["length"] == "37"

@@ -86,7 +86,7 @@ EVALUATE = Record(
 
 
 def complete_evaluation(
-    spec: dict[str, Any], algorithm: Algorithm, faults: Faults, time_limit: int | None = None
+    spec: dict[str, Any], algorithm: Algorithm, faults: Faults, time_limit: int | None
 ) -> None:
     if spec["evaluate"]:
         spec["evaluate"] = evaluation_settings(spec["evaluate"], spec, faults, time_limit)
@@ -108,6 +108,6 @@ def _default_metric(
     """None while it depends on whether episodes end, which only playing them shows."""
     if spec["algorithm"].get("average_reward_rate") is not None:
         return "reward_per_step"
-    limited = time_limit or spec["env"]["time_limit"] or settings["max_steps"]
+    limited = time_limit or settings["max_steps"]
     has_goal = settings["stop_at"] is not None  # It needs its unit from the start.
     return "return" if limited or has_goal else None
