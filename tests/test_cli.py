@@ -134,7 +134,7 @@ def test_what_an_environment_prints_stays_out_of_the_results(spec):
 def test_check_lists_nodes_shapes_and_parameters(spec):
     write_spec(spec, "{env: CartPole-v1, algorithm: dqn, network: {hidden: [10]}}")
     listing = command("check", spec).out
-    assert re.search(r"q\[0\] +dense +\[10\] +50 +obs", listing)
+    assert re.search(r"q\[0\] +dense +\[10\] +50 +normalized", listing)
     assert "72 parameters" in listing
     documents = yaml.safe_load_all(command("check", spec, spec, "--resolved").out)
     assert [x["env"]["copies"] for x in documents] == [1, 1]

@@ -206,7 +206,7 @@ def test_init_from_takes_weights_and_statistics_and_no_more(algorithm, tmp_path)
     run = train(small_spec(algorithm), tmp_path / "run", FROZEN | {"train.init_from": origin})
     learned = arrays(run, ("network/", "twin/"))
     assert not differing(learned, arrays(origin, ("network/", "twin/"), "best"))
-    assert arrays(run)["preprocess/recent/normalize0/count"] == 300 + 2
+    assert arrays(run)["preprocess/recent/normalize0/count"] == 300  # held still at first
     assert run.summary["steps"] == 2
     for name, target in arrays(run, "target/").items():
         np.testing.assert_array_equal(target, learned[name.removeprefix("target/")])

@@ -71,7 +71,7 @@ def arrays(run, prefix="", which="last"):
 def weights(run, which="last"):
     found = arrays(run, ("network/", "preprocess/", "twin/"), which)
     assert found
-    return found
+    return {k: x for k, x in found.items() if "/trial_" not in k}  # These are no part of a policy.
 
 
 def differing(one, other):

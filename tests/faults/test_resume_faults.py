@@ -44,7 +44,7 @@ def test_one_seed_gives_the_same_weights_in_another_process(tmp_path):
     script = """
 import sys
 from tests.faults.fault_support import ALGORITHMS, small_spec, train
-for name in reversed(ALGORITHMS):
+for name in reversed(list(ALGORITHMS)):
     train(small_spec(name), f"{sys.argv[1]}/{name}")
 """
     assert finish(python("-c", script, tmp_path / "there", PYTHONHASHSEED="7")).status == 0
