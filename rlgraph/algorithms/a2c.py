@@ -23,6 +23,7 @@ class A2C(nn.OnPolicy):
             value = forward.eval_mode()["critic"].detach()
             advantage = self.rollout.advantages(batch, value, self.value, self.gae_lambda)
             returns = value + advantage
+            self.note_fit(batch, value, returns, period=16)
             if self.normalize_advantage:
                 advantage = batch.standardized(advantage)
 
@@ -31,6 +32,7 @@ class A2C(nn.OnPolicy):
             critic_loss = batch.mean(nn.square(forward["critic"] - returns))
             entropy = batch.mean(policy.entropy())
             self.report(actor_loss=actor_loss, critic_loss=critic_loss, entropy=entropy)
+            self.note_policy(policy)
             loss = actor_loss + self.vf_coef * critic_loss + batch.mean(policy.overshoot())
             self.minimize(loss - self.entropy_bonus(entropy), *self.groups())
             self.clock.count_update()

@@ -39,9 +39,11 @@ class DDPG(nn.OffPolicy):
         next_value = critics.lowest(later, self.decide(later), critics.targets)
         target = (batch.reward + batch.discount * next_value).detach()
 
-        error = critics.training_values(batch.obs, batch.action)[0] - target
+        (value,) = critics.training_values(batch.obs, batch.action)
+        error = value - target
         critic_loss = batch.mean(nn.square(error))
         self.report(critic_loss=critic_loss)
+        self.note_values(value)
         self.replay.update_priorities(batch, error)
         self.minimize(critic_loss, *critics.groups)
 

@@ -69,9 +69,11 @@ class DQN(nn.OffPolicy):
         target = (batch.reward + batch.discount * next_value).detach()
 
         q = self.forward(batch.obs, training=True)["q"]
-        error = nn.pick(q, batch.action) - target
+        value = nn.pick(q, batch.action)
+        error = value - target
         loss = batch.mean(nn.square(error) if self.loss == "mse" else nn.huber(error))
         self.report(q_loss=loss)
+        self.note_values(value)
         self.replay.update_priorities(batch, error)
         self.minimize(loss, self.group("q"))
         self.update_targets()

@@ -18,6 +18,10 @@ class PPO(nn.OnPolicy):
     batch_size: Annotated[int, Key(nn.whole(), "The size of a minibatch.")] = 256
     n_epochs: Annotated[int, Key(nn.whole(1, 10_000), "Passes over each rollout.")] = 10
     clip_range: Annotated[nn.Schedule, "How far the ratio of probabilities may move from 1."] = 0.2
+    target_kl: Annotated[
+        float | None,
+        Key(nn.POSITIVE, "Ends a rollout's epochs once `approx_kl` passes 1.5 times this."),
+    ] = None
 
     def act(self, obs: nn.Frame) -> Tensor:
         policy = self.policy(self.forward(obs))
@@ -27,13 +31,18 @@ class PPO(nn.OnPolicy):
 
     def update(self) -> None:
         with self.rollout.when_complete() as steps:
-            value = self.value(steps.obs)
+            value = self.value(steps.obs).detach()
             advantage = self.rollout.advantages(steps, value, self.value, self.gae_lambda)
             returns = value + advantage
-            with self.rollout.minibatches(self.batch_size, self.n_epochs) as batch:
-                self.learn(batch, nn.take(advantage, batch.rows), nn.take(returns, batch.rows))
+            self.note_fit(steps, value, returns, period=1)
+            near = nn.Variable("near_old_policy", role=nn.Role.SCRATCH)
+            near.assign(1.0)
+            with self.rollout.minibatches(self.batch_size, self.n_epochs) as batch, nn.when(near):
+                self.learn(
+                    batch, *(nn.take(x, batch.rows) for x in (advantage, returns)), near=near
+                )
 
-    def learn(self, batch: nn.Batch, advantage: Tensor, returns: Tensor) -> None:
+    def learn(self, batch: nn.Batch, advantage: Tensor, returns: Tensor, near: nn.Variable) -> None:
         if self.normalize_advantage:
             advantage = batch.standardized(advantage)
         forward = self.forward(batch.obs, training=True)
@@ -44,9 +53,17 @@ class PPO(nn.OnPolicy):
         clipped = nn.clip(ratio, 1 - reach, 1 + reach)
 
         actor_loss = -batch.mean(nn.minimum(ratio * advantage, clipped * advantage))
-        critic_loss = batch.mean(nn.square(forward["critic"] - returns.detach()))
+        critic_loss = batch.mean(nn.square(forward["critic"] - returns))
         entropy = batch.mean(policy.entropy())
-        self.report(actor_loss=actor_loss, critic_loss=critic_loss, entropy=entropy)
         loss = actor_loss + self.vf_coef * critic_loss + batch.mean(policy.overshoot())
-        self.minimize(loss - self.entropy_bonus(entropy), *self.groups())
-        self.clock.count_update()
+        self.report(actor_loss=actor_loss, critic_loss=critic_loss, entropy=entropy)
+        self.note_policy(policy)
+
+        kl = batch.mean(ratio - 1.0 - log_ratio)
+        with self.diagnostics("trust", period=1) as report:
+            report(approx_kl=kl, clip_fraction=batch.mean(abs(ratio - 1.0) > reach))
+        if self.target_kl:
+            near.assign(kl <= 1.5 * self.target_kl)
+        with nn.when(near):
+            self.minimize(loss - self.entropy_bonus(entropy), *self.groups())
+            self.clock.count_update()

@@ -71,9 +71,11 @@ class SAC(nn.OffPolicy):
         next_value = critics.lowest(later, next_action, critics.targets) - alpha * next_log_prob
         target = (batch.reward + batch.discount * next_value).detach()
 
-        errors = [q - target for q in critics.training_values(batch.obs, batch.action)]
+        values = critics.training_values(batch.obs, batch.action)
+        errors = [value - target for value in values]
         critic_loss = batch.mean(nn.square(errors[0]) + nn.square(errors[1]))
         self.report(critic_loss=critic_loss)
+        self.note_values(values[0])
         self.replay.update_priorities(batch, errors[0])
         self.minimize(critic_loss, *critics.groups)
 
@@ -82,6 +84,8 @@ class SAC(nn.OffPolicy):
         actor_loss = (alpha * log_prob - critics.lowest(forward, action, critics.live)).mean()
         entropy = -log_prob.mean().detach()
         self.report(actor_loss=actor_loss, entropy=entropy, ent_coef=alpha)
+        with self.diagnostics("policy") as report:
+            report(std=nn.concat([forward[head.std] for head in self.task.heads]))
         self.minimize(actor_loss, critics.actor_group)
 
         if self.ent_coef == "auto":

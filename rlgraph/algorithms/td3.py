@@ -54,9 +54,11 @@ class TD3(nn.OffPolicy):
         next_value = critics.lowest(later, next_action, critics.targets)
         target = (batch.reward + batch.discount * next_value).detach()
 
-        errors = [q - target for q in critics.training_values(batch.obs, batch.action)]
+        values = critics.training_values(batch.obs, batch.action)
+        errors = [value - target for value in values]
         critic_loss = batch.mean(nn.square(errors[0]) + nn.square(errors[1]))
         self.report(critic_loss=critic_loss)
+        self.note_values(values[0])
         self.replay.update_priorities(batch, errors[0])
         self.minimize(critic_loss, *critics.groups)
 

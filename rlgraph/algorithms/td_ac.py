@@ -99,6 +99,7 @@ class TDActorCritic(nn.OnPolicy):
         entropy, sign = policy.entropy(), (delta > 0.0) - (delta < 0.0)
         objective += (self.entropy_bonus(entropy) - policy.overshoot()) * sign
         self.report(critic_loss=nn.square(delta), entropy=entropy)
+        self.note_policy(policy)
         traces.follow(objective, (1.0 - step.first) * decay, delta)
         self.clock.count_update()
 

@@ -46,7 +46,12 @@ class Traces:
                 for w in group.parameters:
                     arrays = w, traces[w], *grads[w]
                     nn.update("traced_step", *arrays, decay=decay, step=step, bound=w.bound)
-            return
+        else:
+            self._decay_and_step(grads, decay, delta)
+        self.algorithm.note_gradients(dict(traces), delta)
+
+    def _decay_and_step(self, grads: dict[nn.Parameter, Any], decay: Tensor, delta: Tensor) -> None:
+        traces = self.traces
         for w, trace in traces.items():
             nn.update("trace", trace, *grads[w], decay=decay)
         if self.rule != "bounded":

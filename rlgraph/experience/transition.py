@@ -41,6 +41,9 @@ class Batch(Transition):
     def mean(self, x: Tensor) -> Tensor:
         return (x if self.weight is None or not x.shape else x * self.weight).mean()
 
+    def variance(self, x: Tensor) -> Tensor:
+        return self.mean(fn.square(x - self.mean(x)))
+
     def standardized(self, x: Tensor) -> Tensor:
         if x.size == 1:  # It would always be 0, and nothing would be learned.
             return x

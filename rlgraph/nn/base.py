@@ -1,6 +1,7 @@
 """What every algorithm has: keys, the blocks that it reads, a policy, and three programs."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -13,12 +14,12 @@ from rlgraph.experience.rewards import PER_STEP, REWARD_CLIP
 from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
 from rlgraph.graph.ops import Shape
-from rlgraph.graph.tensor import F32, Initial, Role, Tensor, Variable
+from rlgraph.graph.tensor import F32, Initial, Operand, Role, Tensor, Variable
 from rlgraph.model.forward import ForwardPass
 from rlgraph.model.model import Model, Output
 from rlgraph.model.node import Node, Parameter, Weights
 from rlgraph.model.task import Frame, Task
-from rlgraph.nn.optimizers import OPTIMIZER, OPTIMIZERS, Group, Optimizer
+from rlgraph.nn.optimizers import OPTIMIZER, OPTIMIZERS, Gradients, Group, Optimizer, length_of
 from rlgraph.spec.blame import missing
 from rlgraph.spec.declarations import Settings
 from rlgraph.spec.kinds import BOOLEAN, FRACTION, POSITIVE, Either, Key, chosen, word
@@ -179,7 +180,16 @@ class Algorithm(Settings):
         """One step of the optimiser, within `max_grad_norm` if there is such a key."""
         if not groups:
             raise TypeError('minimize needs what to change, as in minimize(loss, self.group("q"))')
-        self.descent.minimize(loss, groups, getattr(self, "max_grad_norm", None) if clip else None)
+        max_norm = getattr(self, "max_grad_norm", None) if clip else None
+        if grads := self.descent.minimize(loss, groups, max_norm):
+            self.note_gradients(grads)
+
+    def note_gradients(self, grads: Gradients, scale: Operand = 1.0) -> None:
+        """Log `grad_norm` if these are of the update's first loss: off-policy, the critic's."""
+        if self._once("first loss", lambda: set(grads)) == set(grads):
+            with self.diagnostics("optimizer") as report:
+                rate = self.clock.value(self.learning_rate)
+                report(grad_norm=length_of(grads) * abs(scale), learning_rate=rate)
 
     @property
     def descent(self) -> Optimizer:
@@ -190,6 +200,12 @@ class Algorithm(Settings):
     def report(self, **values: Tensor | float) -> None:
         """Each becomes a column of metrics.csv, which holds its mean."""
         self.context.report(**values)
+
+    def diagnostics(
+        self, name: str, period: int = 16
+    ) -> AbstractContextManager[Callable[..., None]]:
+        """A block for figures that only describe learning. It runs once in `period` times."""
+        return self.context.diagnostics(name, period)
 
     def remember(self, **values: Tensor) -> None:
         """While acting: store these with the step, as its `extras`."""
@@ -215,9 +231,6 @@ class Algorithm(Settings):
         if name not in self._declared:
             self._declared[name] = create()
         return self._declared[name]
-
-    def actor_nodes(self, model: Model) -> list[Node]:
-        return model.actor_nodes
 
     def allowed(self, obs: Frame) -> Tensor | None:
         """For one Discrete action: non-zero for those that the mask allows, if there is one."""

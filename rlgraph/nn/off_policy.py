@@ -103,6 +103,11 @@ class OffPolicy(Algorithm):
         """One update from a minibatch."""
         raise missing(self, "learn(batch)")
 
+    def note_values(self, values: Tensor) -> None:
+        """Log the values of a batch's actions as `q_mean`."""
+        with self.diagnostics("values") as report:
+            report(q_mean=values)
+
     def target(self, live: Weights | None = None, nodes: Sequence[Node] | None = None) -> Weights:
         """Weights that follow the live ones, by default all of the model's.
 

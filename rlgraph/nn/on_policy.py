@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from rlgraph.experience.clock import INTERVAL, RATE, Schedule, Span
 from rlgraph.experience.rollout import Rollout, rollout_steps
+from rlgraph.experience.transition import Batch
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import Tensor, constant
 from rlgraph.model.forward import ForwardPass
@@ -122,3 +123,15 @@ class OnPolicy(Algorithm):
 
     def entropy_bonus(self, entropy: Tensor) -> Tensor:
         return entropy * self.clock.value(self.ent_coef) if self.ent_coef else constant(0.0)
+
+    def note_policy(self, policy: Joint) -> None:
+        """Log the mean deviation of continuous actions as `std`."""
+        if normals := [part for part in policy.parts if isinstance(part, Gaussian)]:
+            with self.diagnostics("policy") as report:
+                report(std=fn.concat([x.std.mean(0) for x in normals]))
+
+    def note_fit(self, steps: Batch, value: Tensor, returns: Tensor, period: int) -> None:
+        """Log the share of the returns' variance that the critic had foreseen."""
+        with self.diagnostics("fit", period) as report:
+            missed, whole = steps.variance(returns - value), steps.variance(returns)
+            report(explained_variance=fn.where(whole, 1.0 - missed / whole, 0.0))

@@ -67,16 +67,17 @@ class Optimizer:
         self._rule, self._settings, self._clock = rule, settings, clock
         self._rules: dict[str, UpdateRule] = {}  # by group
 
-    def minimize(self, loss: Tensor, groups: Sequence[Group], max_norm: float | None) -> None:
+    def minimize(self, loss: Tensor, groups: Sequence[Group], max_norm: float | None) -> Gradients:
+        """Take one step, and give the gradients as they were before any clipping."""
         parameters = [w for group in groups for w in group.parameters]
         if len(set(parameters)) < len(parameters):
             raise ValueError("these groups share a parameter, which would take two steps")
-        grads = gradients(loss, parameters)
+        grads = dict(zip(parameters, gradients(loss, parameters), strict=True))
         scale: Operand = 1.0
         if max_norm is not None and grads:
-            norm = fn.sqrt(fn.total([g.reduce("sum_squares") for g in grads]))
-            scale = fn.minimum(max_norm / (norm + 1e-6), 1.0)
-        self.descend(dict(zip(parameters, grads, strict=True)), groups, scale)
+            scale = fn.minimum(max_norm / (length_of(grads) + 1e-6), 1.0)
+        self.descend(grads, groups, scale)
+        return grads
 
     def descend(self, grads: Gradients, groups: Sequence[Group], scale: Operand) -> None:
         for group in groups:
@@ -86,6 +87,10 @@ class Optimizer:
                 rule = self._rules.setdefault(group.name, fresh)
                 rule.step(own, self._clock.value(group.rate), scale)
                 keep_in_bounds(group.parameters)
+
+
+def length_of(grads: Gradients) -> Tensor:
+    return fn.sqrt(fn.total([g.reduce("sum_squares") for g in grads.values()]))
 
 
 def keep_in_bounds(parameters: Sequence[Parameter]) -> None:

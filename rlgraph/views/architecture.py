@@ -5,7 +5,7 @@ from rlgraph.model.model import Model
 from rlgraph.model.node import Node
 from rlgraph.spec.kinds import chosen
 from rlgraph.views.drawing import Arrow, Box, Drawing, Role
-from rlgraph.views.text import brief, visible
+from rlgraph.views.text import brief, env_name, visible
 
 STAGE_TITLES = {"signal": "signals", "preprocess": "preprocess", "network": "network"}
 
@@ -77,7 +77,7 @@ def system_view(experiment: Experiment) -> Drawing:
     boxes: list[Box] = []
     arrows: list[Arrow] = []
     copies = f"{env['copies']:,} copies" if env["copies"] > 1 else ""
-    source = environment = part("environment", Role.signal, _file_name(env["id"]), copies)
+    source = environment = part("environment", Role.signal, env_name(env["id"]), copies)
     if kinds := dict.fromkeys(x.type for x in model.nodes if x.stage == "preprocess"):
         source = part("preprocessor", Role.preprocess, brief(", ".join(kinds), 60))
         arrows.append(Arrow(environment, source, "observation"))
@@ -108,11 +108,6 @@ def system_view(experiment: Experiment) -> Drawing:
     if target:
         arrows += [Arrow(network, target, "sync"), Arrow(target, trainer, "targets")]
     return Drawing(boxes, arrows)
-
-
-def _file_name(env_id: str) -> str:
-    """Without its folder, so that a diagram is the same wherever the spec lies."""
-    return visible(env_id.replace("\\", "/").rpartition("/")[2] if ".py:" in env_id else env_id)
 
 
 VIEWS = {"network": network_view, "full": full_view, "system": system_view}

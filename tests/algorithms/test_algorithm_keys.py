@@ -49,6 +49,7 @@ VALUES = {
     "prioritized_replay": (True, False),
     "std": (0.1, 0.5),
     "target_entropy": (-2, 5),
+    "target_kl": (1e-5, 10),
     "target_noise_clip": (0.5, 0.01),
     "target_policy_noise": (0.2, 0.4),
     "target_update_interval": (2, 5),

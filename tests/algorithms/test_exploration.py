@@ -189,7 +189,7 @@ def test_a_masked_action_gets_no_gradient_and_adds_no_entropy(name):
     rig.run(4, lambda rng, shape: np.broadcast_to([1, 0, 1, 0], shape))
     bias = np.abs(rig.arrays["network/actor/dense0/b"])
     assert bias[1] < 1e-4 * bias[0]
-    ((names, sums),) = rig.learner.context.reports.items()
+    ((names, sums),) = (x for x in rig.learner.context.reports.items() if "entropy" in x[0])
     entropy = rig.machine[sums][names.index("entropy")] / rig.machine[sums][-1]
     assert entropy == pytest.approx(np.log(2), abs=1e-4)
 
