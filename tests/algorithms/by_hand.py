@@ -14,11 +14,11 @@ class Draws:
     def __init__(self, rig, name):
         self.stream = np.array(rig.arrays.get(f"random/{name}", (0, 0)))
 
-    def uniform(self, *shape, bits=52):
-        return ops.uniform(self.stream, shape, bits)
+    def uniform(self, *shape, dtype=np.float64):
+        return ops.uniform(self.stream, shape, np.dtype(dtype))
 
     def normal(self, *shape):
-        return formulas.box_muller(np, *(self.uniform(*shape, bits=23) for _ in range(2)))
+        return formulas.box_muller(np, *(self.uniform(*shape, dtype=np.float32) for _ in range(2)))
 
     def permutation(self, count, draws):
         order = ops.shuffle(self.uniform(draws), np.array(count))[:count]
