@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from rlgraph.engine.matrix import EPILOGUES
 from rlgraph.engine.products import uses_dots
+from rlgraph.engine.subexpressions import duplicates
 from rlgraph.graph.ops import OPS
 from rlgraph.graph.rules import around
 from rlgraph.graph.tensor import Program, Repeat, Tensor, Variable
@@ -33,19 +34,21 @@ class Operation:
 
 
 def schedule(program: Program) -> list[Operation]:
-    steps = _fuse(_flatten(program.body))
+    steps = _fuse(_flatten(program.body, duplicates(program.body)))
     find_lifetimes(steps)
     return steps
 
 
-def _flatten(body: list[Tensor | Repeat]) -> list[Operation]:
+def _flatten(body: list[Tensor | Repeat], originals: dict[Tensor, Tensor]) -> list[Operation]:
     steps = []
     for x in body:
         if isinstance(x, Repeat):
-            begin = Operation("branch" if x.conditional else "enter", x.count, (x.count,))
-            steps += [begin, *_flatten(x.body), Operation("leave", x.count)]
-        else:
-            steps.append(Operation(x.op, x, x.inputs, dict(x.attrs)))
+            count = originals.get(x.count, x.count)
+            begin = Operation("branch" if x.conditional else "enter", count, (count,))
+            steps += [begin, *_flatten(x.body, originals), Operation("leave", count)]
+        elif x not in originals:
+            inputs = tuple(originals.get(source, source) for source in x.inputs)
+            steps.append(Operation(x.op, x, inputs, dict(x.attrs)))
     return steps
 
 

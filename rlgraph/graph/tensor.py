@@ -255,8 +255,6 @@ class Variable(Tensor):
             raise TypeError(f"a variable is float32, float64 or uint8, not {np.dtype(dtype)}")
         super().__init__("variable", (), {}, rules.as_shape(shape), np.dtype(dtype))
         self.name, self.initial, self.role = name, initial, role
-        # If set, it counts the rows in use, or holds their start and stop. No others are saved.
-        self.rows_in_use: Variable | None = None
         self.starts_as: Variable | None = None  # if set, it begins as a copy of that one
 
     def initialize(self, array: np.ndarray, seed: int) -> None:
@@ -457,13 +455,15 @@ class Program:
 
     def tensors(self) -> Iterator[Tensor]:
         """Every op once, in order, whichever block it is in."""
-        pending = self.body[::-1]
-        while pending:
-            step = pending.pop()
-            if isinstance(step, Repeat):
-                pending += step.body[::-1]
-            else:
-                yield step
+        return walk(self.body)
+
+
+def walk(body: list[Tensor | Repeat]) -> Iterator[Tensor]:
+    for step in body:
+        if isinstance(step, Repeat):
+            yield from walk(step.body)
+        else:
+            yield step
 
 
 def variables_of(
