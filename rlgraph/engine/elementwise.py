@@ -36,6 +36,12 @@ def elementwise(formula: formulas.Formula, writes: int, code: Code) -> None:
                 code.store(address, row * stride + column, result, columns - column)
 
 
+def scalar(formula: formulas.Formula, code: Code) -> None:
+    """Apply a formula to single numbers, as most of a program's bookkeeping does."""
+    out, *inputs = code.arguments(1 + formulas.array_count(formula))
+    code.store(out, 0, formula(code, *map(code.load_one, inputs)))
+
+
 def reduce(reduction: formulas.Reduction, code: Code) -> None:
     """Reduce the middle axis of [outer, count, inner]."""
     out, x, outer, count, inner = code.arguments(5)

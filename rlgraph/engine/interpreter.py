@@ -21,10 +21,13 @@ from rlgraph.engine.simd import I64, Code
 from rlgraph.graph import formulas
 
 WIDE = "_f64"  # the suffix of a kernel's float64 version
+SCALAR = "_scalar"  # the suffix of its version for single numbers, which these ops have
+SCALAR_OPS = ("add", "sub", "mul", "div", "maximum", "minimum", "less", "equal", "where", "sqrt")
 
 _IN_BOTH_WIDTHS: dict[str, Callable[[Code], None]] = {
     **{name: partial(elementwise.elementwise, f, 0) for name, f in formulas.ELEMENTWISE.items()},
     **{name: partial(elementwise.reduce, r) for name, r in formulas.REDUCTIONS.items()},
+    **{op + SCALAR: partial(elementwise.scalar, formulas.ELEMENTWISE[op]) for op in SCALAR_OPS},
     "take_grad": matrix.take_grad,
 }
 VECTOR_KERNELS: dict[str, Callable[[Code], None]] = {
@@ -47,7 +50,7 @@ SIGNATURE = types.int64(types.int64, types.int64, types.int64)
 def _call_vector_kernel(context: Any, builder: Any, name: str, args: ir.Value) -> ir.Value:
     function = ir.Function(builder.module, ir.FunctionType(ir.VoidType(), [I64]), f"kernel_{name}")
     function.linkage = "internal"
-    function.attributes.add("noinline")
+    function.attributes.add("alwaysinline" if SCALAR in name else "noinline")
     inner = ir.IRBuilder(function.append_basic_block())
     VECTOR_KERNELS[name](Code(inner, function.args[0], wide=name.endswith(WIDE)))
     inner.ret_void()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from rlgraph.engine.assembler import SHARED_PASS, Assembler, Table
-from rlgraph.engine.interpreter import WIDE
+from rlgraph.engine.interpreter import SCALAR, SCALAR_OPS, WIDE
 from rlgraph.engine.memory import Pool
 from rlgraph.engine.products import Product, emit_product, emit_transpose
 from rlgraph.engine.schedule import Operation, schedule
@@ -54,6 +54,8 @@ class Lowering:
     def _place(self, step: Operation) -> int:
         """An elementwise result overwrites an input that nothing else needs."""
         out = step.out
+        if step.home is not None:
+            return self.address(step.home)
         if step.op in formulas.ELEMENTWISE and all(x.size in (1, out.size) for x in step.inputs):
             alone = all(x.size > 1 or x.op in ("constant", "variable") for x in step.inputs)
             for at, x in enumerate(step.frees):
@@ -85,6 +87,8 @@ class Lowering:
     # Arithmetic.
 
     def _elementwise(self, step: Operation, out: int, *inputs: int) -> None:
+        if step.out.size == 1 and step.op in SCALAR_OPS:
+            return self.code.emit(_named_by_width(step, SCALAR), out, *inputs)
         in_place = step.op in formulas.UPDATES
         count = formulas.array_count(formulas.UPDATES[step.op][0]) if in_place else len(inputs)
         shapes, addresses = [x.shape for x in step.inputs[:count]], list(inputs[:count])
@@ -150,7 +154,8 @@ class Lowering:
         self.code.emit("widen" if step.out.dtype == F64 else "narrow", out, x, step.out.size)
 
     def _assign(self, step: Operation, _: int, variable: int, value: int) -> None:
-        self.code.emit("copy", variable, value, 1, _whole_vectors(_words(step.inputs[0])), 0, 0)
+        if variable != value:
+            self.code.emit("copy", variable, value, 1, _whole_vectors(_words(step.inputs[0])), 0, 0)
 
     def _assign_to_result(self, step: Operation, out: int, x: int) -> None:
         self._assign(step, 0, out, x)
@@ -210,8 +215,8 @@ class Lowering:
         self.code.emit("tree_find", out, tree, masses, step.out.size, step.inputs[0].size // 2)
 
 
-def _named_by_width(step: Operation) -> str:
-    return step.op + WIDE * (step.out.dtype == F64)
+def _named_by_width(step: Operation, version: str = "") -> str:
+    return step.op + version + WIDE * (step.out.dtype == F64)
 
 
 def _whole_vectors(width: int) -> int:

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from rlgraph.engine.matrix import EPILOGUES
 from rlgraph.engine.products import uses_dots
 from rlgraph.engine.subexpressions import duplicates
+from rlgraph.graph.formulas import ELEMENTWISE
 from rlgraph.graph.ops import OPS
 from rlgraph.graph.rules import around
-from rlgraph.graph.tensor import Program, Repeat, Tensor, Variable
+from rlgraph.graph.tensor import Program, Repeat, Tensor
 
 FUSIBLE = ("add", *EPILOGUES)
 
@@ -23,6 +24,7 @@ class Operation:
     inputs: tuple[Tensor, ...] = ()
     attrs: dict = field(default_factory=dict)
     is_view: bool = False  # whether `out` is just an address within its input
+    home: Tensor | None = None  # the variable into which `out` is computed, to save an `assign`
     frees: list[Tensor] = field(default_factory=list)  # buffers that no later step reads
 
     @property
@@ -93,7 +95,7 @@ def _is_contiguous(step: Operation) -> bool:
 
 
 def find_lifetimes(steps: list[Operation], results: Iterable[Tensor] = ()) -> None:
-    """Fill in `is_view` and `frees`. The buffers of `results` are never freed."""
+    """Fill in `is_view`, `home` and `frees`. The buffers of `results` are never freed."""
     born: dict[Tensor, int] = {}
     last: dict[Tensor, int] = {}
     writes: dict[Tensor, list[int]] = defaultdict(list)
@@ -114,14 +116,25 @@ def find_lifetimes(steps: list[Operation], results: Iterable[Tensor] = ()) -> No
             if not OPS[step.op].effect:
                 born[step.out] = at
     last.update(dict.fromkeys(results, len(steps)))
+
+    def keeps(variable: Tensor, after: int, x: Tensor) -> bool:
+        """Whether the variable stays as it is after that step for as long as x is in use."""
+        changes = writes.get(variable, [])
+        return bisect_right(changes, after) == bisect_right(changes, last[x])
+
     for x, at in reversed(born.items()):
-        step = steps[at]
+        step, following = steps[at], steps[min(at + 1, len(steps) - 1)]
         if _is_contiguous(step):
-            # A view of a variable is a copy if the variable changes while the view is in use.
-            (source,) = step.inputs
-            changes = writes[source] if isinstance(source, Variable) else []
-            step.is_view = bisect_right(changes, at) == bisect_right(changes, last[x])
+            step.is_view = keeps(step.inputs[0], at, x)
+        elif _may_write_directly(step, following) and keeps(following.inputs[0], at + 1, x):
+            step.home = following.inputs[0]
         if step.is_view:
             last[step.inputs[0]] = max(last[step.inputs[0]], last[x])
-        elif last[x] < len(steps):
+        elif step.home is None and last[x] < len(steps):
             steps[last[x]].frees.append(x)
+
+
+def _may_write_directly(step: Operation, following: Operation) -> bool:
+    """The op may be reading the variable too, which is safe if it writes only a single number."""
+    assigned = following.op == "assign" and following.inputs[1] is step.out
+    return assigned and step.out.size == 1 and (step.op in ELEMENTWISE or step.op == "cast")
