@@ -37,7 +37,7 @@ TRIPLE, CPU, FEATURES = cpu_target.target_context.codegen().magic_tuple()
 
 intrinsic: Any = extending.intrinsic  # Callers leave out its functions' first argument.
 stack_slot, counted_loop = cgutils.alloca_once, cgutils.for_range_slice
-declare_function = cgutils.get_or_insert_function
+declare_function, unpack_tuple = cgutils.get_or_insert_function, cgutils.unpack_tuple
 
 
 def require_compiler() -> None:
@@ -128,7 +128,7 @@ def caller(result: Any) -> Any:
             convention, kinds = context.call_conv, tuple(arguments)
             pointer = convention.get_function_type(result, kinds).as_pointer()
             function = builder.inttoptr(args[0], pointer)
-            values = cgutils.unpack_tuple(builder, args[1])
+            values = unpack_tuple(builder, args[1])
             status, value = convention.call_function(builder, function, result, kinds, values)
             with builder.if_then(status.is_error, likely=False):
                 convention.return_status_propagate(builder, status)

@@ -47,6 +47,11 @@ OPCODES = {name: number for number, name in enumerate([*VECTOR_KERNELS, *PLAIN_K
 SIGNATURE = types.int64(types.int64, types.int64, types.int64)
 
 
+def op_of(kernel: str) -> str:
+    """A kernel's name without the suffixes of its version."""
+    return kernel.removesuffix(WIDE).removesuffix(SCALAR)
+
+
 def _call_vector_kernel(context: Any, builder: Any, name: str, args: ir.Value) -> ir.Value:
     function = ir.Function(builder.module, ir.FunctionType(ir.VoidType(), [I64]), f"kernel_{name}")
     function.linkage = "internal"

@@ -7,8 +7,6 @@ from numba import types
 
 from rlgraph.engine.simd import I32, I64
 from rlgraph.jit import TRIPLE, declare_function, intrinsic, stack_slot
-from rlgraph.jit import address_of as address_of
-from rlgraph.jit import caller as caller
 
 X86 = TRIPLE.startswith("x86_64")
 FLUSH_DENORMALS = 0x8040  # MXCSR's flush-to-zero and denormals-are-zero bits

@@ -18,22 +18,21 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from rlgraph import jit
 from rlgraph.engine.loops import ticks_per_second
-from rlgraph.engine.native import atomic_read, integers, intrinsic, ticks
+from rlgraph.engine.native import atomic_read, integers, ticks
 
 INTERRUPTED = 130  # the exit status
 RECEIVED, ANSWERED, DONE = 0, 8, 16  # offsets in the memory that the thread shares with Python
 
 
-@intrinsic
+@jit.intrinsic
 def _call_c(typing: Any, address: Any, arguments: Any) -> Any:
     """Call a C function of integers and pointers, and ignore its result."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = cgutils.unpack_tuple(builder, args[1])
+        values = jit.unpack_tuple(builder, args[1])
         kind = ir.FunctionType(ir.VoidType(), [x.type for x in values])
         builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
         return context.get_dummy_value()

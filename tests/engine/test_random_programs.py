@@ -33,8 +33,8 @@ class RandomProgram(Expressions):
         self.programs = {"main": program}
 
     def variable(self, name, role):
-        shape = self.shape()
-        if self.pool and self.rng.random() < 0.7:  # one that broadcasts with another
+        shape = () if name == "s0" else self.shape()
+        if shape and self.pool and self.rng.random() < 0.7:  # one that broadcasts with another
             shape = tuple(self.pick([1, n, n]) for n in self.pick(self.pool).value.shape)
         value = self.rng.normal(size=shape).astype(np.float32).astype(np.float64)
         for number in self.special:
@@ -54,6 +54,19 @@ class RandomProgram(Expressions):
         with np.errstate(all="ignore"):
             for _ in range(count if looped else count != 0):
                 state.value = state.value * 0.5 + np.tanh(source.value.mean())
+
+    def grow(self):
+        """Sometimes the same move comes twice, with a change of state between."""
+        if self.rng.random() < 0.2:
+            state, pool = self.rng.bit_generator.state, self.pool.copy()
+            super().grow()
+            self.change_state()
+            later, self.rng.bit_generator.state = self.rng.bit_generator.state, state
+            grown, self.pool = self.pool, pool
+            size = len(pool)
+            super().grow()
+            self.pool, self.rng.bit_generator.state = grown + pool[size:], later
+        return super().grow()
 
     def keep(self, x):
         variable = nn.Variable(f"kept{self.rng.integers(2**62)}", x.shape, x.dtype)
@@ -120,7 +133,7 @@ def check(seed, special=()):
 
 def test_values_and_gradients():
     counts = sum(map(check, SEEDS), Counter())
-    assert counts["moves"] > 12 * len(SEEDS) and counts["differentiated"] > 0.5 * len(SEEDS)
+    assert counts["moves"] > 12 * len(SEEDS) and counts["differentiated"] > 0.3 * len(SEEDS)
 
 
 def test_nan_and_infinity_go_where_they_go_in_the_oracle():

@@ -5,6 +5,7 @@ import pytest
 
 from rlgraph import nn
 from rlgraph.engine.machine import Machine
+from rlgraph.engine.schedule import schedule
 from rlgraph.graph import functions as fn
 from rlgraph.graph.oracle import Oracle
 from rlgraph.graph.tensor import F32, F64, U8, Program, Role, Variable, apply
@@ -223,6 +224,38 @@ def test_a_gradient_uses_the_values_that_the_loss_read(runner, rounds):
         return found
 
     np.testing.assert_array_equal(evaluate(runner, build), 6 * X)
+
+
+def test_an_assigned_number_outlasts_the_next_assignment():
+    def build(x):
+        count, seen = Variable("count", (1,)), []
+        for _ in range(3):
+            seen.append(count + 1.0)
+            count.assign(seen[-1])
+        return nn.concat([*seen, count], 0)
+
+    assert evaluate(Machine, build).tolist() == [1, 2, 3, 3]
+
+
+def test_a_value_is_reused_only_if_it_is_sure_to_be_the_same():
+    def build(x):
+        count, total = Variable("count", (1,), initial=1.0), Variable("total", (1,))
+        total.assign(count * 2.0)
+        with nn.repeat(3):
+            total.assign(total + count * 2.0)
+            count.assign(count + 1.0)
+        with nn.when(count < 0):
+            total.assign(count * 3.0)
+        return total + count * 3.0
+
+    assert evaluate(Machine, build) == 2 + (2 + 4 + 6) + 12
+
+
+def test_a_repeated_expression_runs_once():
+    x = variable(4, 3)
+    with Program() as program:
+        variable(1).assign((nn.exp(x * 2.0) + nn.exp(x * 2.0)).sum())
+    assert [step.op for step in schedule(program)].count("exp") == 1
 
 
 def test_neutral_arithmetic_on_a_value_records_nothing():
