@@ -36,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=TRAINERS,
         help="run only these, and save nothing: a ratio counts only within one run",
     )
-    add("--rounds", type=int, default=3, help="timed windows a trainer (default: %(default)s)")
+    add("--rounds", type=int, default=5, help="timed windows a trainer (default: %(default)s)")
     add("--window", type=float, default=1.5, help="seconds a window (default: %(default)s)")
     add("--docs", type=Path, default=ROOT / "docs", help="where the data, chart and page go")
     arguments = parser.parse_args()
