@@ -23,7 +23,7 @@ class A2C(nn.OnPolicy):
             value = forward.eval_mode()["critic"].detach()
             advantage = self.rollout.advantages(batch, value, self.value, self.gae_lambda)
             returns = value + advantage
-            self.note_fit(batch, value, returns, period=16)
+            self.note_fit(batch, value, returns)
             if self.normalize_advantage:
                 advantage = batch.standardized(advantage)
 

@@ -34,7 +34,7 @@ class Tally:
             self.info_sums.assign(self.info_sums + fn.where(given, ports.info, 0.0))
             self.info_counts.assign(self.info_counts + given)
         ended = ports.first.sum()
-        with when(ended > 0):
+        with when(ended):
             clock.episodes.assign(clock.episodes + ended)
             self._record_endings()
 

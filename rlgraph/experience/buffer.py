@@ -37,20 +37,24 @@ class Window:
 class Buffer:
     """Holds the last `steps` steps of each copy. Row `time · copies + copy` is one transition.
 
-    Each observation is stored once. A column of observations has three parts,
+    Each observation is stored once. A column of observations has two parts,
 
-        the last ones of ended episodes | the newest of each copy | that of each row
+        those that no step has been taken from | that of each row
 
-    and the column `next` says where a row's next observation is. The first part fills backwards,
-    so what is in use is one stretch, and the rest is never touched and takes no memory.
+    and the column `next` says where a row's next observation is. In the first part, each copy has
+    a slot for its newest observation, and moves on to a fresh one when an episode has ended there.
+    That part fills backwards, so what is in use is one stretch, and the rest takes no memory.
     """
 
     def __init__(self, name: str, model: Model, copies: int, steps: int) -> None:
         self.name, self.model, self.copies, self.capacity = name, model, copies, steps * copies
-        self.head, self.previous, self.size, self.ended = (
-            Variable(f"{name}/{x}", (), F64) for x in ("head", "previous", "size", "ended")
+        self.head, self.previous, self.size = (
+            Variable(f"{name}/{x}", (), F64) for x in ("head", "previous", "size")
         )
-        self.start = self.capacity + copies  # of the third part
+        self.start = self.capacity + copies  # of the second part
+        self.copy = np.arange(copies)[:, None]
+        self.episodes = Variable(f"{name}/episodes", (copies, 1), F64)
+        self.newest = Variable(f"{name}/newest", (copies, 1), F64, self.capacity + self.copy)
         self.observations = {
             field: Column(
                 f"{name}/obs/{field}",
@@ -71,22 +75,24 @@ class Buffer:
         return slice(int(read(self.size)))
 
     def _observations_in_use(self, read: Read) -> slice:
-        first = max(self.capacity - int(read(self.ended)), 0)
+        first = max(self.capacity - int(read(self.episodes).max()) * self.copies, 0)
         return slice(first, self.start + int(read(self.size)))
 
     # Writing.
 
     def add(self, step: Transition) -> None:
         """One step of every copy."""
-        copy = np.arange(self.copies)[:, None]
-        newest, here = constant(self.capacity + copy, F64), self.head + (self.start + copy)
+        here = self.head + (self.start + self.copy)
         self.next.put(self.previous, here)
         with when(step.first.max()):
-            self._keep_last_observations(step.first, newest, here)
+            self.next.put(self.previous, fn.where(step.first, self.newest, here))
+            self.episodes.assign(self.episodes + step.first)
+            moved = fn.modulo(self.episodes * self.copies, self.start)
+            self.newest.assign((self.capacity + self.copy) - moved)
         for field, column in self.observations.items():
             column.put(here[:1], step.obs[field])
-            column.put(newest[:1], step.next_obs[field])
-        self.next.put(self.head, newest)
+            column.scatter(self.newest, step.next_obs[field])
+        self.next.put(self.head, self.newest)
         own = {k: getattr(step, k) for k in ("action", "reward", "alive", "first", "active")}
         for name, value in (own | {f"extra/{k}": x for k, x in step.extras.items()}).items():
             if value is not None:
@@ -95,15 +101,6 @@ class Buffer:
         self.previous.assign(self.head)
         self.size.assign(fn.maximum(self.size, moved))
         self.head.assign(fn.where(moved < self.capacity, moved, 0.0))
-
-    def _keep_last_observations(self, first: Tensor, newest: Tensor, here: Tensor) -> None:
-        """Where an episode begins, the step before has a next observation that no row holds."""
-        number = self.ended + (fn.scan(first, constant(np.ones(first.shape))) - 1.0)
-        place = (self.capacity - 1) - fn.modulo(number, self.capacity)
-        for column in self.observations.values():
-            column.scatter(fn.where(first, place, newest), fn.take(column, newest))
-        self.next.put(self.previous, fn.where(first, place, here))
-        self.ended.assign(self.ended + first.sum())
 
     def clear(self) -> None:
         self.head.assign(0)
@@ -125,6 +122,10 @@ class Buffer:
             extras=extras,
             active=values.get("active"),
         )
+
+    def newest_obs(self) -> Frame:
+        """For each copy, what its latest step led to."""
+        return self._frame(self.newest)
 
     def all_rows(self) -> Tensor:
         return constant(np.arange(self.capacity)[:, None], F64)

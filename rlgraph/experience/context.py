@@ -31,7 +31,7 @@ class Context:
         self._add(values, lambda row: fn.require_finite(row, DIVERGED + " or ".join(values)))
 
     @contextmanager
-    def diagnostics(self, name: str, period: int = 16) -> Iterator[Callable[..., None]]:
+    def diagnostics(self, name: str, period: int) -> Iterator[Callable[..., None]]:
         """What is recorded inside runs the first time, and then once in `period` times.
 
         It yields a function like `report`, which never stops the run.

@@ -106,8 +106,7 @@ class Rollout:
         with when(cut):
             self.next_value.assign(critic(self.buffer.read(self._rows()).next_obs))
         with when(1.0 - cut):
-            newest = self.buffer.read(steps.rows[-self.copies :])
-            self.next_value.assign(self._one_step_later(value, critic(newest.next_obs)))
+            self.next_value.assign(self._one_step_later(value, critic(self.buffer.newest_obs())))
         return self.next_value
 
     def _one_step_later(self, x: Tensor, last: Tensor) -> Tensor:

@@ -26,6 +26,7 @@ from rlgraph.spec.kinds import BOOLEAN, FRACTION, POSITIVE, Either, Key, chosen,
 from rlgraph.spec.registry import Registry
 
 T = TypeVar("T")
+PERIOD = 32  # updates for each that is described by diagnostics
 Problem = tuple[tuple[str, ...], str]  # the key to change, and why
 
 MaxGradNorm = Annotated[
@@ -202,7 +203,7 @@ class Algorithm(Settings):
         self.context.report(**values)
 
     def diagnostics(
-        self, name: str, period: int = 16
+        self, name: str, period: int = PERIOD
     ) -> AbstractContextManager[Callable[..., None]]:
         """A block for figures that only describe learning. It runs once in `period` times."""
         return self.context.diagnostics(name, period)

@@ -14,7 +14,7 @@ from rlgraph.model.model import Model, Output
 from rlgraph.model.node import Parameter
 from rlgraph.model.task import Frame, Head
 from rlgraph.nn.actions import can_leave_box
-from rlgraph.nn.base import Algorithm, CriticRate, Defaults, Outline, Problem
+from rlgraph.nn.base import PERIOD, Algorithm, CriticRate, Defaults, Outline, Problem
 from rlgraph.nn.distributions import Categorical, Gaussian, Joint
 from rlgraph.nn.optimizers import Group
 from rlgraph.spec.kinds import BOOLEAN, FRACTION, Key, number
@@ -130,7 +130,7 @@ class OnPolicy(Algorithm):
             with self.diagnostics("policy") as report:
                 report(std=fn.concat([x.std.mean(0) for x in normals]))
 
-    def note_fit(self, steps: Batch, value: Tensor, returns: Tensor, period: int) -> None:
+    def note_fit(self, steps: Batch, value: Tensor, returns: Tensor, period: int = PERIOD) -> None:
         """Log the share of the returns' variance that the critic had foreseen."""
         with self.diagnostics("fit", period) as report:
             missed, whole = steps.variance(returns - value), steps.variance(returns)

@@ -86,7 +86,8 @@ class Metrics:
         if self.path is None:
             return
         if self._header() == header:
-            _append(self.path, _csv([[_text(self.columns[name][-1]) for name in header]]).encode())
+            line = ",".join([_text(row[name]) if name in row else "" for name in header])
+            _append(self.path, f"{line}\n".encode())
         else:
             self._rewrite(self.path)
         if self.tensorboard:
@@ -104,31 +105,37 @@ class Metrics:
         learner, machine = self.learner, self.machine
         clock, tally = learner.clock, learner.tally
 
-        def drained(variable: Variable) -> np.ndarray:
-            values = machine[variable].copy()
-            machine[variable][...] = 0.0
+        def drained(variable: Variable) -> list[float]:
+            """As a list: a row comes every millisecond, and NumPy is slow on a few numbers."""
+            array = machine[variable]
+            values = array.ravel().tolist()
+            array.fill(0.0)
             return values
 
         counts = (clock.steps, clock.episodes, clock.updates)
         row = {name: machine[count].item() for name, count in zip(COUNTS, counts, strict=True)}
         steps, episodes = (row[name] - (self.latest(name) or 0) for name in COUNTS[:2])
-        totals = {name: drained(variable).sum() for name, variable in tally.sums.items()}
-        with np.errstate(invalid="ignore"):
-            row |= {name: totals[name] / episodes for name in ("return", "length")}
-            row["reward_per_step"] = totals["reward"] / steps
-            row["terminated"] = totals["terminated"] if episodes else math.nan
-            for names, variable in learner.context.reports.items():
-                sums = drained(variable)
-                row.update(zip(names, sums[:-1] / sums[-1], strict=True))
-            if learner.info_keys:
-                means = drained(tally.info_sums).sum(0) / drained(tally.info_counts).sum(0)
-                row.update(zip((INFO + key for key in learner.info_keys), means, strict=True))
-            # Some environments give the key only when they succeed, so all episodes count.
-            if totals["success_given"] or "success_rate" in self._latest:
-                row["success_rate"] = totals["success"] / episodes
-                if SUCCESS in learner.info_keys:
-                    row[INFO + SUCCESS] = row["success_rate"]
+        totals = {name: sum(drained(variable)) for name, variable in tally.sums.items()}
+        row |= {name: _mean(totals[name], episodes) for name in ("return", "length")}
+        row["reward_per_step"] = _mean(totals["reward"], steps)
+        row["terminated"] = totals["terminated"] if episodes else math.nan
+        for names, variable in learner.context.reports.items():
+            *sums, count = drained(variable)
+            row |= {name: _mean(total, count) for name, total in zip(names, sums, strict=True)}
+        if keys := learner.info_keys:
+            sums, given = drained(tally.info_sums), drained(tally.info_counts)
+            for i, key in enumerate(keys):
+                row[INFO + key] = _mean(sum(sums[i :: len(keys)]), sum(given[i :: len(keys)]))
+        # Some environments give the key only when they succeed, so all episodes count.
+        if totals["success_given"] or "success_rate" in self._latest:
+            row["success_rate"] = _mean(totals["success"], episodes)
+            if SUCCESS in keys:
+                row[INFO + SUCCESS] = row["success_rate"]
         return row
+
+
+def _mean(total: float, count: float) -> float:
+    return total / count if count else math.nan
 
 
 def _without_blanks(row: Iterable[tuple[str, float]]) -> dict[str, float]:

@@ -37,16 +37,16 @@ def _fill_buffer(buffer: Buffer, rows: np.ndarray, machine: Machine) -> None:
     for column, part in zip(others, parts[2 * len(observed) :], strict=True):
         machine[column][:size] = part
 
-    row, previous = np.arange(size), int(machine[buffer.head] - copies) % capacity
-    later = (row + copies) % capacity
-    newest = (row >= previous) & (row < previous + copies)
-    ended = ~newest & (machine[buffer.columns["first"]][later, 0] > 0)
-    places = np.where(newest, capacity + row % copies, buffer.start + later)
-    oldest_first = np.roll(row, -(previous + copies))
-    ends = oldest_first[ended[oldest_first]]
-    places[ends] = capacity - 1 - np.arange(len(ends))
+    # By time, oldest first, and by copy.
+    head = int(machine[buffer.head])
+    order = np.roll(np.arange(size), -head).reshape(-1, copies)
+    ends = machine[buffer.columns["first"]][order[1:], 0] > 0
+    episodes = np.vstack([np.zeros((1, copies), int), ends.cumsum(0)])
+    places = capacity + np.arange(copies) - episodes * copies
+    places[:-1] = np.where(ends, places[:-1], buffer.start + order[1:])
     for i, column in enumerate(observed):
-        machine[column][places] = parts[len(observed) + i]
+        machine[column][places] = parts[len(observed) + i][order]
         machine[column][buffer.start : buffer.start + size] = parts[i]
-    machine[buffer.next][:size, 0] = places
-    machine[buffer.previous][...], machine[buffer.ended][...] = previous, len(ends)
+    machine[buffer.next][order, 0] = places
+    machine[buffer.previous][...] = order[-1, 0]
+    machine[buffer.episodes][:, 0], machine[buffer.newest][:, 0] = episodes[-1], places[-1]
