@@ -38,7 +38,7 @@ class DQN(nn.OffPolicy):
     defaults = nn.Defaults(steps=200_000)
 
     def outputs(self) -> dict[str, nn.Output]:
-        return {"q": nn.Output(self.task.heads[0].size, "each action's value")}
+        return {"q": nn.Output(self.task.heads[0].size, "each action's value", value=True)}
 
     def dependent_defaults(self) -> dict[str, Any]:
         return {} if self.temperature is None else {"normalize_reward": False}

@@ -8,6 +8,7 @@ from rlgraph.compiler.tally import Tally
 from rlgraph.experience.buffer import require_storable
 from rlgraph.experience.context import Context
 from rlgraph.experience.rewards import RewardScaler
+from rlgraph.experience.sample import keep_sample
 from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F64, Program, Role, Tensor, Variable
@@ -93,6 +94,7 @@ class Learner:
             first=self.began,
             extras=dict(self.context.extras),
         )
+        keep_sample(step, model, self.clock)
         self.context.rewards.add(step)
         self.algorithm.observe(step)
 

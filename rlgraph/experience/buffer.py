@@ -62,7 +62,7 @@ class Buffer:
                 dtype,
                 self._observations_in_use,
             )
-            for field, dtype in _stored_types(model).items()
+            for field, dtype in stored_types(model).items()
         }
         self.columns: dict[str, Column] = {}
         self.next = self._column("next", 1, F64)
@@ -156,14 +156,14 @@ class Buffer:
 
 
 def require_storable(model: Model, obs: Frame) -> None:
-    for field, dtype in _stored_types(model).items():
+    for field, dtype in stored_types(model).items():
         if dtype == U8:
             rounding = obs[field] - fn.clip(fn.floor(obs[field]), 0.0, 255.0)
             problem = f"{field} is no whole number from 0 to 255; give its space the dtype float32"
             fn.halt(rounding.reduce("sum_abs"), problem)
 
 
-def _stored_types(model: Model) -> dict[str, np.dtype]:
+def stored_types(model: Model) -> dict[str, np.dtype]:
     read = {name for block in model.outputs for name in model.blocks[block].fields}
     small = {field_name(x) for x in model.task.observations.leaves if x.space.dtype == U8}
     kept = sorted(read.union(model.task.mask_fields))

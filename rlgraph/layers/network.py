@@ -50,7 +50,7 @@ def dropout(x: Tensor, rate: Annotated[float, Key(DROP, "The probability of drop
     return _drop(x, rate)
 
 
-@nn.layer
+@nn.layer(dead=lambda y: y == 0)
 def relu(x: Tensor) -> Signal:
     """max(x, 0)."""
     return Signal(nn.relu(x), low=0.0)
@@ -64,13 +64,13 @@ def leaky_relu(
     return nn.leaky_relu(x, slope)
 
 
-@nn.layer
+@nn.layer(saturated=lambda y: abs(y) > 0.99)
 def tanh(x: Tensor) -> Signal:
     """The hyperbolic tangent, in (−1, 1)."""
     return Signal(nn.tanh(x), -1.0, 1.0)
 
 
-@nn.layer
+@nn.layer(saturated=lambda y: abs(2 * y - 1) > 0.99)
 def sigmoid(x: Tensor) -> Signal:
     """1/(1 + exp(−x)), in (0, 1)."""
     return Signal(nn.sigmoid(x), 0.0, 1.0)
@@ -82,7 +82,7 @@ def softplus(x: Tensor) -> Signal:
     return Signal(nn.softplus(x), low=0.0)
 
 
-@nn.layer
+@nn.layer(saturated=lambda y: (y.max(-1) > 0.99) & (y.shape[-1] > 1))
 def softmax(
     x: Tensor,
     temperature: Annotated[float, Key(nn.number(1e-6), "Divides the input first.")] = 1.0,

@@ -20,6 +20,9 @@ class Traits:
     consumes: int = 0  # how many more values it reads than it gives, which `auto` allows for
     keeps_float64: bool = False  # whether a float64 observation may reach it unrounded
     unshown: tuple[str, ...] = ()  # keys that diagrams leave out
+    # For the health view, functions of its output as a NumPy array, with the batch first:
+    dead: Callable[[Any], Any] | None = None  # where a unit is off; a dead one is so in every row
+    saturated: Callable[[Any], Any] | None = None  # where it is at a limit, with almost no slope
 
 
 @dataclass

@@ -26,6 +26,7 @@ class Output:
     optional: bool = False
     critic: bool = False  # acting does not read it
     reads_action: bool = False
+    value: bool = False  # it estimates a return, so the rewards limit its size
 
 
 class Model:

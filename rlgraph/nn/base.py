@@ -28,6 +28,7 @@ from rlgraph.spec.registry import Registry
 T = TypeVar("T")
 PERIOD = 32  # updates for each that is described by diagnostics
 Problem = tuple[tuple[str, ...], str]  # the key to change, and why
+GRADIENT_LENGTH = "gradient_length/"  # before a parameter's name: that of a recent update
 
 MaxGradNorm = Annotated[
     float | None, Key(POSITIVE, "Scales the gradient down to this length; null turns it off.")
@@ -186,11 +187,15 @@ class Algorithm(Settings):
             self.note_gradients(grads)
 
     def note_gradients(self, grads: Gradients, scale: Operand = 1.0) -> None:
-        """Log `grad_norm` if these are of the update's first loss: off-policy, the critic's."""
-        if self._once("first loss", lambda: set(grads)) == set(grads):
-            with self.diagnostics("optimizer") as report:
-                rate = self.clock.value(self.learning_rate)
-                report(grad_norm=length_of(grads) * abs(scale), learning_rate=rate)
+        """Keep their lengths, and log `grad_norm` of the first loss: off-policy, the critic's."""
+        first = self._once("first loss", lambda: set(grads)) == set(grads)
+        with self.diagnostics("optimizer" if first else next(iter(grads)).name) as report:
+            lengths = [length_of({w: g}) * abs(scale) for w, g in grads.items()]
+            for w, length in zip(grads, lengths, strict=True):
+                self.state(GRADIENT_LENGTH + w.name).assign(length)
+            if first:
+                whole = fn.sqrt(fn.total([fn.square(x) for x in lengths]))
+                report(grad_norm=whole, learning_rate=self.clock.value(self.learning_rate))
 
     @property
     def descent(self) -> Optimizer:

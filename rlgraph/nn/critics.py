@@ -18,7 +18,7 @@ class Critics:
     Blocks that actor and critic share exist once, and learn from the critic's loss alone.
     """
 
-    OUTPUT = Output(1, "the action's value", critic=True, reads_action=True)
+    OUTPUT = Output(1, "the action's value", critic=True, reads_action=True, value=True)
 
     def __init__(self, algorithm: OffPolicy, twin: bool) -> None:
         self.algorithm, model = algorithm, algorithm.model

@@ -57,7 +57,7 @@ class OnPolicy(Algorithm):
         return getattr(self, "n_steps", 1)
 
     def outputs(self) -> dict[str, Output]:
-        outputs = {"critic": Output(1, "the state's value", critic=True)}
+        outputs = {"critic": Output(1, "the state's value", critic=True, value=True)}
         for head in self.task.heads:
             if head.discrete:
                 outputs[head.name] = Output(head.size, "probabilities", probabilities=True)

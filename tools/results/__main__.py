@@ -31,7 +31,7 @@ def save(name: str, seed: int | None, record: dict[str, Any]) -> str:
         return f"{name}: {record}"
     current = {key: run for key, run in read(name).items() if run["spec"] == record["spec"]}
     write(name, current | {str(seed): record})
-    cost = f"{record['steps']:,} steps, {record['wall_seconds']:.1f} s"
+    cost = f"{record['steps']:,} steps, {record['seconds']:.1f} s"
     return f"{name}, seed {seed}: {record['score']:.4g} ({cost})"
 
 

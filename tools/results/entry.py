@@ -52,7 +52,7 @@ class Baseline:
 @dataclass(frozen=True)
 class Result:
     """A run holds seed, score, error (the standard error), steps, episodes, best_steps,
-    wall_seconds, the curves `training` and `evaluations`, and the probe's figures.
+    seconds, the curves `training` and `evaluations`, and the probe's figures.
     """
 
     entry: Entry

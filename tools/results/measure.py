@@ -5,6 +5,7 @@ import hashlib
 import json
 import math
 import tempfile
+import time
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -42,14 +43,17 @@ def digest(spec: dict[str, Any]) -> str:
 def measure(entry: Entry, seed: int) -> dict[str, Any]:
     spec = fingerprint(entry)
     with tempfile.TemporaryDirectory() as folder:
+        begun = time.process_time()
         run = rlgraph.train(_source(entry), folder, {**entry.overrides, "train.seed": seed})
+        seconds = time.process_time() - begun
         scores = rlgraph.evaluate(run, EPISODES)
         return {
             "seed": seed,
             "spec": spec,
             "score": scores.mean,
             "error": scores.std / math.sqrt(EPISODES - 1),
-            **{x: run.summary[x] for x in ("steps", "episodes", "best_steps", "wall_seconds")},
+            **{x: run.summary[x] for x in ("steps", "episodes", "best_steps")},
+            "seconds": seconds,
             **(entry.probe(run) if entry.probe else {}),
             "training": thinned(columns(run.folder, "step", scores.metric)),
             "evaluations": thinned(columns(run.folder, "step", f"eval_{scores.metric}")),

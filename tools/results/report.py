@@ -26,7 +26,7 @@ def _score_row(result: Result, budget: int | None) -> list[str]:
         f"{reference.score:,g} ({reference.source})".replace("-", "−") if reference else "–",
         numbers(result.each("score")) + ("" if result.complete else " (**seeds missing**)"),
         number(result.median("steps")) + (f" of {budget:,}" if budget else ""),
-        number(result.median("wall_seconds")),
+        number(result.median("seconds")),
     ]
 
 
