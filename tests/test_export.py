@@ -275,6 +275,15 @@ def test_masks(source, tmp_path):
     check_exports(run, tmp_path, legal, mask_of, mask_given=not legal)
 
 
+def test_a_nested_mask_as_gymnasium_writes_it(tmp_path):
+    actions = spaces.MultiDiscrete([[2, 3], [4, 2]])
+    spec = {"env": {"id": "Unused-v0", "action_mask": "info.legal"}}
+    exec(export(random_policy(tmp_path, box(2), actions, spec), "numpy"), module := {})
+    only = [[np.eye(n, dtype=np.int8)[n - 1 - n % 2] for n in row] for row in actions.nvec]
+    mask = tuple(map(tuple, only))
+    np.testing.assert_array_equal(module["act"]([0, 1], mask), actions.sample(mask))
+
+
 def test_bad_input_is_refused_and_changes_no_state(tmp_path):
     spec = {
         "env": {"id": "Unused-v0", "action_mask": "info.legal"},

@@ -43,7 +43,7 @@ class Policy:
         self.state = np.zeros((1, $state), f32)
 
     def act(self, observation, mask=None):
-        """The environment's action. A mask from `info` is an array, or a dict of them by head."""
+        """The environment's action. A mask is an array, nested tuples, or a dict by head."""
         obs = np.concatenate([_member(observation, *place) for place in OBSERVED])
         with np.errstate(all="ignore"):
             action, self.state = _step(obs[None], _mask(observation, mask), self.state)
@@ -73,15 +73,20 @@ def _mask(observation, mask):
     heads, sizes, places = zip(*MASKS)
     if mask is None:
         if None in places:
-            raise ValueError("this policy's action mask comes from info; pass it as mask=")
+            raise ValueError("this policy's action mask is not in the observation; pass it as mask=")
         mask = [_member(observation, path, shape)[a:b] for path, shape, a, b in places]
-    parts = [mask[head] for head in heads] if isinstance(mask, dict) else mask
-    allowed = np.concatenate([np.ravel(part) for part in parts]) != 0
+    allowed = _flat([mask[head] for head in heads] if isinstance(mask, dict) else mask) != 0
     if allowed.size != sum(sizes):
         raise ValueError(f"the mask has {allowed.size} values, but there are {sum(sizes)} actions")
     if not all(part.any() for part in np.split(allowed, np.cumsum(sizes)[:-1])):
         raise ValueError("the action mask allows no action")
     return allowed[None].astype(f32)
+
+
+def _flat(mask):
+    if isinstance(mask, (tuple, list)):
+        return np.concatenate([_flat(part) for part in mask])
+    return np.ravel(mask).astype(f32)
 
 
 def _step(obs, mask, state):

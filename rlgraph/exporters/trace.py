@@ -32,7 +32,7 @@ class Mask:
     head: str
     start: int
     stop: int
-    leaf: Leaf | None  # of the observation that holds it; None if it comes from info
+    leaf: Leaf | None  # of the observation that holds it; None if it is given apart
     offset: int  # within that leaf
 
 
@@ -65,7 +65,7 @@ class Trace:
 
 
 def _kind(leaf: Leaf) -> str:
-    kind = "whole numbers" if leaf.discrete else "numbers"
+    kind = "whole numbers" if leaf.discrete or leaf.integer else "numbers"
     return f"{kind} from {leaf.low.min():g} to {leaf.high.max():g}, shape {list(leaf.shape)}"
 
 

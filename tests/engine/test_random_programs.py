@@ -103,7 +103,10 @@ class RandomProgram(Expressions):
                 continue  # It overflows in float32.
             rounding = np.abs(single.arrays[name][finite] - expected[finite]).max(initial=0)
             tolerance = 1e-4 * np.abs(expected[finite]).max(initial=1) + 30 * rounding
-            np.testing.assert_allclose(engine.arrays[name], expected, 0, tolerance, err_msg=name)
+            # Infinity times a value that rounds to 0 in only one of them is NaN in only that one.
+            found = engine.arrays[name]
+            np.testing.assert_array_equal(np.isfinite(found), finite)
+            np.testing.assert_allclose(found[finite], expected[finite], 0, tolerance)
 
     def check_gradients(self, exact):
         for weight, grad in self.grads.items():
