@@ -21,7 +21,7 @@ has changed, or with `--force`, which a change of the code needs.
   `reward_threshold`, at which a task counts as solved. A seed is below its reference if it falls
   short by more than two standard errors.
 - **Steps** are the median over seeds. A spec with `evaluate.stop_at` may end before its budget.
-- **Time** is the median wall time of `rlgraph.train`, with its evaluations. Runs went two at a
+- **Time** is the median CPU time of `rlgraph.train`, with its evaluations, among other
   time, on a two-core AMD EPYC (Zen 5) virtual machine.
 - **Curves** have a colour for each seed. Lines are the training score, exploration included, dots
   are evaluations, and the dashed line is the reference."""
