@@ -26,6 +26,7 @@ from rlgraph.sweeps.run import sweep
 from rlgraph.sweeps.search import ROUND, Search
 from rlgraph.sweeps.settings import Base, Setting, combinations, label_of, parse_axes
 from rlgraph.sweeps.trial import Outcome
+from rlgraph.sweeps.variants import variants_of
 
 ENV = """
 import os, time
@@ -310,7 +311,9 @@ def test_search_closes_in_on_the_best():
 
 def test_grid_values_and_tied_keys(spec):
     grids = ["network.hidden=[8, 8],[]", "algorithm.gamma + algorithm.gae_lambda=0.5,9e-1"]
-    settings = Base(spec, {}).check(combinations(parse_axes(grids, [], [])[0]), here=True)
+    settings = Base(variants_of(spec), {}).check(
+        combinations(parse_axes(grids, [], [])[0]), here=True
+    )
     assert [list(x.labels.values()) for x in settings[1:3]] == [["[8, 8]", "9e-1"], ["[]", "0.5"]]
     changes = {"network.hidden": [8, 8], "algorithm.gamma": 0.9, "algorithm.gae_lambda": 0.9}
     assert settings[1].spec == compile_spec(spec, changes).spec

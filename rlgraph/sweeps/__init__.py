@@ -1,1 +1,1 @@
-"""Many runs of one spec: settings times seeds, on local cores or a cluster, ranked."""
+"""Many runs of one spec or several: settings times seeds, on local cores or a cluster, ranked."""

@@ -11,8 +11,9 @@ from rlgraph.errors import UsageError
 from rlgraph.sweeps import report
 from rlgraph.sweeps.trial import Outcome
 from rlgraph.training.files import write_text
+from rlgraph.views.standings import RECORD
 
-RECORD, OUTCOME = "sweep.json", "trial.json"
+OUTCOME = "trial.json"
 TRIAL_FOLDERS = "[0-9][0-9][0-9]*_seed[0-9]*"
 T = TypeVar("T")
 

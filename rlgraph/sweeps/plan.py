@@ -11,12 +11,13 @@ from rlgraph.compiler.experiment import Spec
 from rlgraph.compiler.references import init_from, portable
 from rlgraph.compiler.sources import Sources, edited, files_of, sources_of
 from rlgraph.errors import RunError, UsageError
-from rlgraph.sweeps.folder import RECORD, TRIAL_FOLDERS, Record, fingerprint, read_outcome
+from rlgraph.sweeps.folder import TRIAL_FOLDERS, Record, fingerprint, read_outcome
 from rlgraph.sweeps.search import Search
 from rlgraph.sweeps.settings import Base, Setting, Values, combinations, require_distinct
 from rlgraph.training.checkpoint import LAST, Checkpoint
 from rlgraph.training.evaluation import evaluate
 from rlgraph.training.resume import FORMER_EPISODES, differences
+from rlgraph.views.standings import RECORD
 
 
 def _weights_digest(run: str) -> list[int]:
@@ -52,7 +53,8 @@ class Plan:
     @cached_property
     def fingerprint(self) -> str:
         """It stays the same when the project moves."""
-        scales, home = [x.log for x in self.search.ranges.values()], self.base.path.parent
+        scales = [x.log for x in self.search.ranges.values()]
+        home = next((x.parent for x in self.base.files), Path())
         settings = [(list(x.labels.items()), portable(x.spec, home)) for x in self.settings]
         origins = dict.fromkeys(filter(None, (init_from(x.spec) for x in self.settings)))
         return fingerprint([self.checkpoint, scales, settings, list(map(_weights_digest, origins))])
@@ -60,11 +62,11 @@ class Plan:
     def default_folder(self) -> Path:
         """Edited code makes another sweep."""
         code = fingerprint([self.fingerprint, [x["digests"] for x in self.sources.values()]])
-        return Path("runs", f"{self.base.path.stem}-sweep-{code[:8]}")
+        return Path("runs", f"{self.base.name}-sweep-{code[:8]}")
 
     def record(self, proposals: list[dict[str, float]]) -> Record:
         return Record(
-            command=" ".join([str(self.base.path), *self.options]),
+            command=" ".join([*map(str, self.base.files or [self.base.name]), *self.options]),
             plan=self.fingerprint,
             proposals=proposals,
             sources=self.sources,
@@ -96,7 +98,8 @@ class Plan:
 
     def _compare_with_trials(self, folder: Path, record: Record) -> tuple[bool, list[Path]]:
         """The first release's record depends on where the project lay, and has no digests."""
-        if record.command.partition(" --")[2] != " ".join(self.options).removeprefix("--"):
+        options = " ".join(self.options).removeprefix("--")
+        if self.base.axes or record.command.partition(" --")[2] != options:
             return False, []
         values = [self.search.values(x) for x in record.proposals] or self.candidates
         runs = {int(x.name.partition("_")[0]): x for x in sorted(folder.glob(TRIAL_FOLDERS))[::-1]}

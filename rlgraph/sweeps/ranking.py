@@ -1,8 +1,4 @@
-"""Ranks settings by the interquartile mean of their seeds' scores.
-
-The statistic and its percentile bootstrap follow Agarwal et al., "Deep Reinforcement Learning at
-the Edge of the Statistical Precipice" (2021).
-"""
+"""Ranks settings by the interquartile mean of their seeds' scores."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,14 +8,7 @@ import numpy as np
 
 from rlgraph.sweeps.settings import Setting
 from rlgraph.sweeps.trial import Outcome
-
-RESAMPLES, CONFIDENCE = 10_000, 95
-
-
-def interquartile_mean(scores: np.ndarray) -> np.ndarray:
-    """Along the last axis, without the lowest and the highest quarter, rounded down."""
-    count = scores.shape[-1]
-    return np.sort(scores)[..., count // 4 : count - count // 4].mean(-1)
+from rlgraph.views.statistics import interquartile_mean, interval
 
 
 @dataclass(frozen=True)
@@ -41,12 +30,7 @@ class Standing:
 
     @cached_property
     def interval(self) -> tuple[float, float] | None:
-        if len(self.scores) < 2:
-            return None
-        samples = np.random.default_rng(0).choice(self.scores, (RESAMPLES, len(self.scores)))
-        tails = 50 - CONFIDENCE / 2, 50 + CONFIDENCE / 2
-        low, high = np.percentile(interquartile_mean(samples), tails).tolist()
-        return low, high
+        return interval(self.scores) if len(self.scores) > 1 else None
 
 
 def by_step(standings: Sequence[Standing]) -> list[Standing] | None:

@@ -1,42 +1,63 @@
 """A sweep's results: a table, two CSV files, a plot and the winning spec."""
 
-import csv
-import io
-import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rlgraph.compiler.references import portable_text
-from rlgraph.sweeps.ranking import CONFIDENCE, Standing
+from rlgraph.sweeps.ranking import Standing
 from rlgraph.training.files import write_atomically, write_text
+from rlgraph.views.standings import RESULTS, TRIALS, basis, read_ranking
+from rlgraph.views.statistics import CONFIDENCE
+from rlgraph.views.text import csv_text
 
-RESULTS, TRIALS, PLOT, WINNER = FILES = "results.csv", "trials.csv", "results.png", "best.yaml"
-PLOTTED = 40  # settings, at most
+PLOT, WINNER = "results.png", "best.yaml"
+FILES = RESULTS, TRIALS, PLOT, WINNER
 
 
-def write_report(folder: Path, standings: Sequence[Standing], metric: str) -> None:
+@dataclass(frozen=True, repr=False)
+class Results:
+    folder: Path
+    metric: str
+    standings: list[Standing]  # the best first
+    checkpoint: str  # the one of each run that was scored
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        ranked_by = basis(self.metric, self.checkpoint)
+        return f"{table(self.standings, self.metric)}\n\nRanked by the {ranked_by}."
+
+    def _repr_html_(self) -> str | None:
+        from rlgraph.views.tables import ranking_table
+
+        ranking = read_ranking(self.folder)
+        return ranking_table(ranking) if ranking else None
+
+
+def write_report(sweep: Results) -> None:
+    folder, standings = sweep.folder, sweep.standings
     axes = list(standings[0].setting.labels)
-    results: list[list[Any]] = [["rank", *axes, "iqm", "low", "high", "seeds", "failed", "metric"]]
+    results: list[list[Any]] = [
+        ["rank", *axes, "iqm", "low", "high", "seeds", "failed", "metric", "checkpoint"]
+    ]
     trials: list[list[Any]] = [["run", *axes, "seed", "score", "steps", "error"]]
     for rank, x in enumerate(standings, 1):
         labels = list(x.setting.labels.values())
         interval = x.interval or (None, None)
-        results.append([rank, *labels, x.iqm, *interval, len(x.outcomes), x.failed, metric])
+        counts = len(x.outcomes), x.failed
+        results.append([rank, *labels, x.iqm, *interval, *counts, sweep.metric, sweep.checkpoint])
         for seed, outcome in x.outcomes.items():
             error = outcome.error and f"failed: {' '.join(outcome.error.split())}"
             row = [x.setting.folder(seed), *labels, seed, outcome.score, outcome.steps, error]
             trials.append(row)
-    write_text(folder / RESULTS, _csv(results))
-    write_text(folder / TRIALS, _csv(trials))
+    write_text(folder / RESULTS, csv_text(results))
+    write_text(folder / TRIALS, csv_text(trials))
     if standings[0].iqm is not None:
         write_text(folder / WINNER, portable_text(standings[0].setting.spec, folder))
-        write_atomically(folder / PLOT, lambda path: _plot(standings, metric, path))
-
-
-def _csv(rows: Iterable[Sequence[Any]]) -> str:
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
-    return text.getvalue()
+        _plot(folder)
 
 
 def table(standings: Sequence[Standing], metric: str) -> str:
@@ -54,26 +75,10 @@ def table(standings: Sequence[Standing], metric: str) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
 
-def _plot(standings: Sequence[Standing], metric: str, path: Path) -> None:
-    from matplotlib.figure import Figure
+def _plot(folder: Path) -> None:
+    from rlgraph.views.figures import render
+    from rlgraph.views.ranking import ranking_figure
 
-    shown = standings[:PLOTTED]
-    figure = Figure((9, 1.8 + 0.32 * len(shown)), dpi=120, layout="constrained")
-    axes, names = figure.subplots(), []
-    for row, x in enumerate(shown):
-        seeds = axes.plot(x.scores, [row] * len(x.scores), "|", color="0.25", zorder=3)
-        if x.interval:
-            axes.hlines(row, *x.interval, linewidth=7, alpha=0.3, color="C0")
-        mean = axes.plot([] if x.iqm is None else [x.iqm], [row] * (x.iqm is not None), "oC0")
-        name = textwrap.shorten(",  ".join(x.setting.labels.values()), 50) or "the spec"
-        names.append(name + f" ({x.failed} failed)" * bool(x.failed))
-    axes.set_yticks(range(len(shown)), names, parse_math=False)
-    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=metric.replace("_", " "))
-    axes.grid(alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
-    rest = f" (the best {PLOTTED} of {len(standings)})" * (len(standings) > PLOTTED)
-    title = textwrap.fill(",  ".join(shown[0].setting.labels) + rest, 90)
-    figure.suptitle(title, x=0.01, ha="left", fontsize="medium", parse_math=False)
-    legend = [f"interquartile mean, with its {CONFIDENCE}% interval", "one seed"]
-    figure.legend([*mean, *seeds], legend, loc="outside lower center", ncols=2, frameon=False)
-    figure.savefig(path, format="png")
+    if ranking := read_ranking(folder):
+        picture = render(ranking_figure(ranking), "png")
+        write_atomically(folder / PLOT, lambda path: path.write_bytes(picture))

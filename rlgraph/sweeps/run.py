@@ -24,10 +24,19 @@ from rlgraph.sweeps.folder import (
 from rlgraph.sweeps.plan import Plan
 from rlgraph.sweeps.pool import LocalExecutor
 from rlgraph.sweeps.ranking import Standing, by_step, ranked
-from rlgraph.sweeps.report import write_report
+from rlgraph.sweeps.report import Results, write_report
 from rlgraph.sweeps.search import ROUND, Search
-from rlgraph.sweeps.settings import MAX_TRIALS, Base, Setting, parse_axes
+from rlgraph.sweeps.settings import (
+    MAX_TRIALS,
+    Axes,
+    Base,
+    Setting,
+    grid_options,
+    parse_axes,
+    search_options,
+)
 from rlgraph.sweeps.trial import Outcome, Trial
+from rlgraph.sweeps.variants import Specs, variants_of
 from rlgraph.training.checkpoint import LAST, Checkpoint
 from rlgraph.training.folder import clear, lock
 
@@ -36,17 +45,10 @@ log = logging.getLogger("rlgraph")
 DEFAULT_TRIALS = 20
 
 
-@dataclass(frozen=True)
-class Results:
-    folder: Path
-    metric: str
-    standings: list[Standing]  # the best first
-
-
 def sweep(
-    spec: Path,
-    grids: Sequence[str] = (),
-    searches: Sequence[str] = (),
+    specs: Specs,
+    grids: Axes = (),
+    searches: Axes = (),
     overrides: Mapping[str, Any] | None = None,
     *,
     seeds: int,
@@ -62,8 +64,14 @@ def sweep(
         raise UsageError("--jobs is for this machine; a cluster runs one trial in each thread")
     if trials and not searches:
         raise UsageError("--trials is the budget of a --search; a grid runs every setting")
-    base = Base(Path(spec), overrides or {})
-    search = Search(*parse_axes(grids, searches, base.overrides))
+    if seeds < 1 or any(x is not None and x < 1 for x in (trials, jobs)):
+        raise UsageError("seeds, trials and jobs must be at least 1")
+    if checkpoint not in ("best", "last"):
+        raise UsageError(f"the checkpoint is best or last, not {checkpoint!r}")
+    base = Base(variants_of(specs), overrides or {})
+    grids, searches = grid_options(grids), search_options(searches)
+    grid, ranges = parse_axes(grids, searches, base.overrides)
+    search = Search(base.axes | grid, ranges)
     size, trials = math.prod(map(len, search.grid.values())), trials or DEFAULT_TRIALS
     if (count := max(size, trials if searches else 0) * seeds) > MAX_TRIALS:
         raise UsageError(f"that is {count:,} trials, past the limit of {MAX_TRIALS:,}")
@@ -86,9 +94,9 @@ def sweep(
             raise
         if endless := by_step(standings):
             standings, metric = endless, "reward_per_step"
-        standings = ranked(standings)
-        write_report(path, standings, metric)
-    return Results(path, metric, standings)
+        results = Results(path, metric, ranked(standings), str(checkpoint))
+        write_report(results)
+    return results
 
 
 def _folder_and_plan(out: Path | None, plan: Plan) -> tuple[Path, Plan]:
@@ -97,7 +105,7 @@ def _folder_and_plan(out: Path | None, plan: Plan) -> tuple[Path, Plan]:
     if out is not None:
         record = read_record(Path(out))
         return Path(out), former if record and record.former_defaults else plan
-    for folder in sorted(Path("runs").glob(f"{glob.escape(plan.base.path.stem)}-sweep-*")):
+    for folder in sorted(Path("runs").glob(f"{glob.escape(plan.base.name)}-sweep-*")):
         with suppress(UsageError):  # Another sweep's damage is no reason to refuse this one.
             record = read_record(folder)
             if record and record.former_defaults and not former.conflict(folder, record):

@@ -2,20 +2,26 @@
 
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rlgraph.compiler.agent import Learner
-from rlgraph.compiler.experiment import Experiment, Spec, compile_spec
+from rlgraph.compiler.experiment import Experiment, Source, Spec, compile_spec
 from rlgraph.compiler.player import Player
 from rlgraph.errors import UsageError
-from rlgraph.spec.document import Item, dump, parse
+from rlgraph.spec.document import Item, dump, parse, wrap
+from rlgraph.sweeps.variants import UNNAMED
 from rlgraph.training.resume import compile_with_former_defaults
+from rlgraph.views.standings import VARIANT
 
 MAX_TRIALS = 100_000
+Axes = Sequence[str] | Mapping[str, Any]  # as the command or as Python gives them
 Values = dict[str, Item]  # by axis; the name of an axis is its keys, joined by +
 
 
@@ -42,7 +48,7 @@ class Setting:
 
     def folder(self, seed: int) -> str:
         parts = [f"{_last_key(axis)}={label}" for axis, label in self.labels.items()]
-        name = re.sub(r"[^\w.=+-]+", "_", "_".join(parts), flags=re.ASCII)[:80].strip("_")
+        name = _file_name("_".join(parts), 80)
         return "_".join(filter(None, (f"{self.number:03}", name, f"seed{seed}")))
 
     def seeds(self, count: int) -> range:
@@ -52,12 +58,16 @@ class Setting:
         return {**self.spec, "train": {**self.spec["train"], "seed": seed}}
 
 
+def _file_name(text: str, length: int) -> str:
+    return re.sub(r"[^\w.=+-]+", "_", text, flags=re.ASCII)[:length].strip("_")
+
+
 def _last_key(axis: str) -> str:
     return axis.partition("+")[0].rpartition(".")[2]
 
 
 def _labels(values: Values) -> dict[str, str]:
-    return {axis: label_of(item) for axis, item in values.items()}
+    return {axis: x.value if axis == VARIANT else label_of(x) for axis, x in values.items()}
 
 
 def label_of(item: Item) -> str:
@@ -73,6 +83,32 @@ def label_of(item: Item) -> str:
     return item.text or json.dumps(item.value)
 
 
+def grid_options(grids: Axes) -> list[str]:
+    """Each axis as it is typed after --grid."""
+    if not isinstance(grids, Mapping):
+        return [grids] if isinstance(grids, str) else list(grids)
+    options = []
+    for axis, values in grids.items():
+        if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
+            raise UsageError(f"the grid's {axis} needs a list of values, not {values!r}")
+        options.append(f"{axis}={label_of(wrap(list(values), f'grid {axis}'))[1:-1]}")
+    return options
+
+
+def search_options(searches: Axes) -> list[str]:
+    """Each axis as it is typed after --search."""
+    if not isinstance(searches, Mapping):
+        return grid_options(searches)
+    options = []
+    for axis, span in searches.items():
+        match span:
+            case [low, high] | [low, high, "log"]:
+                options.append(f"{axis}={low}..{high}" + ":log" * (len(span) == 3))
+            case _:
+                raise UsageError(f"the search's {axis} needs (low, high) or (low, high, 'log')")
+    return options
+
+
 def parse_axes(
     grids: Iterable[str], searches: Iterable[str], fixed: Iterable[str]
 ) -> tuple[dict[str, list[Item]], dict[str, Range]]:
@@ -86,6 +122,8 @@ def parse_axes(
         for key in keys:
             if key == "train.seed":
                 raise UsageError(f"{option} {key}: give --seeds N; --set train.seed is the first")
+            if key == VARIANT:
+                raise UsageError(f"{option} {key}: to compare specs, give the sweep several")
             if key in taken:
                 raise UsageError(f"{option} {key}: that key is given twice; keep one")
             taken.add(key)
@@ -117,16 +155,33 @@ def combinations(grid: Mapping[str, Sequence[Item]]) -> list[Values]:
 
 @dataclass(frozen=True)
 class Base:
-    """The spec that a sweep varies."""
+    """The specs that a sweep varies."""
 
-    path: Path
+    variants: Mapping[str, Source]
     overrides: Mapping[str, Any]
     former_defaults: bool = False  # to continue a sweep that began with them
 
+    @property
+    def axes(self) -> dict[str, list[Item]]:
+        """Named specs are one more axis of the grid."""
+        names = [Item(name, VARIANT) for name in self.variants if name != UNNAMED]
+        return {VARIANT: names} if names else {}
+
+    @property
+    def files(self) -> list[Path]:
+        return [Path(x) for x in self.variants.values() if isinstance(x, str | os.PathLike)]
+
+    @property
+    def name(self) -> str:
+        if self.axes:
+            return _file_name("-".join(self.variants), 40) or VARIANT
+        return self.files[0].stem if self.files else VARIANT
+
     def compile(self, values: Values) -> Experiment:
         varied = {key: item for axis, item in values.items() for key in axis.split("+")}
+        source = self.variants[varied.pop(VARIANT).value if self.axes else UNNAMED]
         compile = compile_with_former_defaults if self.former_defaults else compile_spec
-        return compile(self.path, {**self.overrides, **varied})
+        return compile(source, {**self.overrides, **varied})
 
     def check(self, candidates: Sequence[Values], here: bool) -> list[Setting]:
         """Refuse all that `train` would refuse before its first step, and list every fault.

@@ -7,7 +7,7 @@ import json
 import math
 import os
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -73,6 +73,9 @@ class SavedRun:
             raise UsageError(f"{path} is not a file of metrics ({error!r})") from None
         known = {name: np.isfinite(values) for name, values in columns.items()}
         return {k: _thinned(steps[at], columns[k][at]) for k, at in known.items() if at.any()}
+
+
+Groups = Mapping[str, Sequence[SavedRun]]  # the runs of each setting, by its label
 
 
 def _read_columns(path: Path) -> dict[str, np.ndarray]:

@@ -1,8 +1,16 @@
 """Users' names and values, as the text of a label."""
 
+import csv
+import io
 import json
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
+
+# What a spreadsheet would take for a formula, even behind the apostrophes that mark it as text.
+_FORMULA = re.compile(r"'*(?![+-][\d.]+([eE][+-]?\d+)?$)[=+@-]")
 
 
 def visible(name: str) -> str:
@@ -30,3 +38,19 @@ def brief(value: Any, width: int = 40) -> str:
     else:
         text = visible(str(value))
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, break_on_hyphens=False)
+
+
+def csv_text(rows: Iterable[Sequence[Any]]) -> str:
+    """Text that reads like a formula gets an apostrophe in front."""
+    cells = ([f"'{x}" if isinstance(x, str) and _FORMULA.match(x) else x for x in r] for r in rows)
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
+    return text.getvalue()
+
+
+def from_cell(cell: str) -> str:
+    """The text that `csv_text` was given."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell

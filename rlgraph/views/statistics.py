@@ -1,0 +1,45 @@
+"""What a few seeds say about a setting: an interquartile mean, and a bootstrap interval for it.
+
+Both follow Agarwal et al., "Deep Reinforcement Learning at the Edge of the Statistical Precipice"
+(2021).
+"""
+
+from functools import cache
+
+import numpy as np
+
+CONFIDENCE = 95
+TAILS = 50 - CONFIDENCE / 2, 50 + CONFIDENCE / 2
+RESAMPLES = 10_000
+BAND_RESAMPLES = 2_000  # A figure needs thousands of intervals.
+
+
+def _middle_half(scores: np.ndarray) -> np.ndarray:
+    count = scores.shape[-1]
+    return np.sort(scores)[..., count // 4 : count - count // 4]
+
+
+def interquartile_mean(scores: np.ndarray) -> np.ndarray:
+    """Along the last axis, without the lowest and the highest quarter, rounded down."""
+    return _middle_half(scores).mean(-1)
+
+
+def interval(scores: np.ndarray) -> tuple[float, float]:
+    samples = np.random.default_rng(0).choice(scores, (RESAMPLES, len(scores)))
+    low, high = np.percentile(interquartile_mean(samples), TAILS).tolist()
+    return low, high
+
+
+def intervals(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and the upper ends of each row's interval."""
+    means = np.sort(scores) @ _resampling_weights(scores.shape[1])
+    means.sort()
+    low, high = (means[:, round(tail / 100 * (BAND_RESAMPLES - 1))] for tail in TAILS)
+    return low, high
+
+
+@cache
+def _resampling_weights(count: int) -> np.ndarray:
+    """A resample's interquartile mean is a weighted sum of the sorted scores. A column for each."""
+    ranks = _middle_half(np.random.default_rng(0).integers(count, size=(BAND_RESAMPLES, count)))
+    return np.array([(ranks == rank).mean(1) for rank in range(count)])
