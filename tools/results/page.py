@@ -22,7 +22,7 @@ has changed, or with `--force`, which a change of the code needs.
   short by more than two standard errors.
 - **Steps** are the median over seeds. A spec with `evaluate.stop_at` may end before its budget.
 - **Time** is the median CPU time of `rlgraph.train`, with its evaluations, among other
-  time, on a two-core AMD EPYC (Zen 5) virtual machine.
+  work on a two-core AMD EPYC virtual machine.
 - **Curves** have a colour for each seed. Lines are the training score, exploration included, dots
   are evaluations, and the dashed line is the reference."""
 
