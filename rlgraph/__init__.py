@@ -7,17 +7,43 @@ from rlgraph import envs
 from rlgraph.errors import RunError, UsageError
 
 if TYPE_CHECKING:
+    from rlgraph.api.check import check
+    from rlgraph.api.diagram import diagram
+    from rlgraph.api.evaluate import evaluate
+    from rlgraph.api.export import export
+    from rlgraph.api.metrics import metrics
+    from rlgraph.api.play import play
+    from rlgraph.api.plot import plot
+    from rlgraph.api.sweep import sweep
     from rlgraph.api.train import train
-    from rlgraph.training.evaluation import evaluate
     from rlgraph.training.policy import load
 
-__all__ = ["RunError", "UsageError", "envs", "evaluate", "load", "train"]
+__version__ = "0.1.0"
+__all__ = [
+    "RunError",
+    "UsageError",
+    "check",
+    "diagram",
+    "envs",
+    "evaluate",
+    "export",
+    "load",
+    "metrics",
+    "play",
+    "plot",
+    "sweep",
+    "train",
+]
 
-# Imported on first use, so that commands that compile nothing never load Numba.
-_HOMES = {"evaluate": "training.evaluation", "load": "training.policy", "train": "api.train"}
 
-
+# Functions are imported on first use, so that commands that compile nothing never load Numba.
+# No module of this package may have one's name, as importing it would hide the function.
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"rlgraph.{_HOMES[name]}"), name)
+    home = "training.policy" if name == "load" else f"api.{name}"
+    return getattr(importlib.import_module(f"rlgraph.{home}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -104,21 +104,43 @@ class Layout:
         """Copy a value of the space into `out`. A ValueError names the field that does not fit."""
         for leaf, path, place, shape in self._places:
             try:
-                member = value
-                for key in path:
-                    try:
-                        member = member[key]
-                    except KeyError:
-                        member = _by_plain_key(member, key)
-                member = np.asarray(member)
+                member = np.asarray(_member_at(value, path) if path else value)
                 if member.shape != shape and member.squeeze().shape != leaf.low.squeeze().shape:
                     raise ValueError(f"its shape is {member.shape}, not {shape}")
                 out[place] = member.ravel()
             except (LookupError, TypeError, ValueError) as error:
-                if isinstance(error, LookupError) and self._optional and self._optional(leaf):
-                    continue
-                cause = "it is missing" if isinstance(error, LookupError) else error
-                raise ValueError(f"{field_name(leaf)} does not fit its space: {cause}") from None
+                self._refuse_unless_optional(leaf, error)
+
+    def batch_columns(self, batch: Any) -> list[tuple[slice, np.ndarray]]:
+        """Each leaf's place and its rows, from a value whose arrays have a further first axis."""
+        columns: list[tuple[slice, np.ndarray]] = []
+        for leaf, path, place, shape in self._places:
+            try:
+                member = np.asarray(_member_at(batch, path))
+                member = member if member.dtype.kind in "biuf" else member.astype(np.float64)
+                axes = tuple(n for n in member.shape[1:] if n != 1)
+                if member.shape != (0,) and (not member.ndim or axes != leaf.low.squeeze().shape):
+                    raise ValueError(f"its shape is {member.shape}, not rows of {shape}")
+                if columns and len(member) != len(columns[0][1]):
+                    raise ValueError(f"it has {len(member)} rows, not {len(columns[0][1])}")
+                columns.append((place, member.reshape(len(member), leaf.low.size)))
+            except (LookupError, TypeError, ValueError) as error:
+                self._refuse_unless_optional(leaf, error)
+        return columns
+
+    def _refuse_unless_optional(self, leaf: Leaf, error: Exception) -> None:
+        is_missing = isinstance(error, LookupError)
+        if not (is_missing and self._optional and self._optional(leaf)):
+            cause = "it is missing" if is_missing else error
+            raise ValueError(f"{field_name(leaf)} does not fit its space: {cause}") from None
+
+    def read_batch(self, rows: np.ndarray) -> Any:
+        """A fresh value whose arrays have a further first axis."""
+        arrays = (
+            rows[:, at].astype(leaf.space.dtype).reshape(len(rows), *shape)
+            for leaf, _, at, shape in self._places
+        )
+        return _rebuild(self.space, arrays)
 
     def read(self, flat: np.ndarray) -> Any:
         """A fresh value of the space."""
@@ -151,6 +173,15 @@ def plain_key(key: Any) -> Any:
     if isinstance(key, enum.Enum):
         return key.value if isinstance(key, int | str) else key.name
     return key if isinstance(key, str | int | float | None) else str(key)
+
+
+def _member_at(value: Any, path: tuple) -> Any:
+    for key in path:
+        try:
+            value = value[key]
+        except KeyError:
+            value = _by_plain_key(value, key)
+    return value
 
 
 def _by_plain_key(value: Mapping, key: Any) -> Any:

@@ -201,6 +201,7 @@ def test_progress_gives_return_speed_and_time_left(terminal, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", screen)
     monkeypatch.setattr("rlgraph.cli.progress.time", clock)
+    monkeypatch.setattr("rlgraph.api.progress.time", clock)
     with display() as show:
         show(Progress(0, 0, 0, 0.0, 0.0, 0.0, None, None, None))
         clock.monotonic.return_value = 30

@@ -1,15 +1,19 @@
 """`rlgraph.train`: from a spec to a finished run folder."""
 
+import contextvars
 import json
 import logging
 import os
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from rlgraph.api.callback import Callback, row_handler
+from rlgraph.api.environment import Env, Overrides, for_spec
+from rlgraph.api.notebook import progress_bar
+from rlgraph.api.progress import Describer
+from rlgraph.api.run import Run
 from rlgraph.compiler.experiment import Experiment, Source, compile_spec
 from rlgraph.compiler.references import portable_text
 from rlgraph.errors import UsageError, quoted
@@ -17,7 +21,6 @@ from rlgraph.training import folder as names
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
 from rlgraph.training.files import write_atomically, write_text
 from rlgraph.training.folder import claim, clear, new_folder, remove, set_best_aside
-from rlgraph.training.policy import Policy, load
 from rlgraph.training.profile import Stopwatch
 from rlgraph.training.resume import compile_for_resume
 from rlgraph.training.signals import stopping_on_signals
@@ -29,44 +32,39 @@ from rlgraph.views.mermaid import diagram
 log = logging.getLogger("rlgraph")
 
 
-@dataclass(frozen=True)
-class Run:
-    folder: Path
-    spec: dict[str, Any]
-    summary: dict[str, Any]
-
-    def __fspath__(self) -> str:
-        return str(self.folder)
-
-    def policy(self, checkpoint: str = "best") -> Policy:
-        return load(self.folder, checkpoint)
-
-
 def train(
     spec: Source,
     out: str | os.PathLike | None = None,
-    overrides: Mapping[str, Any] | None = None,
+    overrides: Overrides = None,
     *,
+    env: Env = None,
+    callback: Callback | None = None,
     resume: bool = False,
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
     profile: bool = False,
+    curves: bool = True,
 ) -> Run:
     """Train the agent of a spec, which is a path or a dict, into the folder `out`.
+
+    `env` is a function that makes the environment, or an instance, which is left open. `callback`
+    gets the run's state at each row of metrics, and ends the run by returning False.
 
     A bad spec or folder raises UsageError, and a failed run RunError. On SIGINT, SIGTERM or SIGHUP
     it saves a checkpoint that `resume` continues from, and raises KeyboardInterrupt.
     """
-    stopwatch = Stopwatch()
+    stopwatch, callers_context = Stopwatch(), contextvars.copy_context()
+    if not (callback is None or callable(callback)):
+        raise UsageError(f"callback must be a function, not {type(callback).__name__}")
     if resume and overwrite:
         raise UsageError("--resume continues a run and --overwrite replaces it; give only one")
     if resume and out is None:
         raise UsageError("--resume needs --out, the folder of the run to continue")
-    if resume and out is not None and os.path.isfile(Path(out, LAST)):
-        experiment = compile_for_resume(spec, overrides, Checkpoint.open(Path(out, LAST)))
-    else:
-        experiment = compile_spec(spec, overrides)
-    with ExitStack() as cleanup:
+    with for_spec(env, overrides) as overrides, ExitStack() as cleanup:
+        if resume and out is not None and os.path.isfile(Path(out, LAST)):
+            experiment = compile_for_resume(spec, overrides, Checkpoint.open(Path(out, LAST)))
+        else:
+            experiment = compile_spec(spec, overrides)
         trainer = Trainer(experiment, cleanup, profile, stopwatch)
         if out is None:
             trainer.begin(None)
@@ -82,21 +80,32 @@ def train(
             if not replacing:  # Else the earlier run stays until this one has learned.
                 take_folder()
             _announce(folder, trainer)
+            on_row = row_handler(callback, trainer, callers_context) if callback else None
             try:
-                trainer.run(progress or (lambda _: None), take_folder)
+                with _reporting(progress) as report:
+                    trainer.run(report, take_folder, on_row)
             except Stopped:
                 log.warning(_after_stopping(trainer))
                 raise KeyboardInterrupt from None
         warn_about(trainer)
         try:
-            with stopwatch.phase("drawing"):
-                write_atomically(folder / names.CURVES, lambda path: save_curves(folder, path))
+            if curves:
+                with stopwatch.phase("drawing"):
+                    write_atomically(folder / names.CURVES, partial(save_curves, folder))
         finally:
             summary = summary_of(trainer, profile)
             write_text(folder / names.SUMMARY, json.dumps(summary, indent=2) + "\n")
     if trainer.stop_requested:  # It came too late to stop this run, but the caller must hear of it.
         raise KeyboardInterrupt
-    return Run(folder, experiment.spec, summary)
+    return Run(folder, experiment.spec, summary, None if isinstance(env, str) else env)
+
+
+@contextmanager
+def _reporting(progress: Callable[[Progress], None] | None) -> Iterator[Callable[[Progress], None]]:
+    """The caller's function takes the place of a notebook's bar."""
+    describe = Describer()
+    with progress_bar() as bar:
+        yield progress or (lambda now: bar(now.done, describe(now)))
 
 
 def _name_of(spec: Source, experiment: Experiment) -> str:

@@ -1,14 +1,10 @@
 """The application, and the arguments that several commands take."""
 
-import os
-from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-
-from rlgraph.errors import UsageError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -48,16 +44,3 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="a.b=VALUE", help="Change one key of the spec. Repeatable."),
 ]
-
-
-def write_output(path: Path, content: str | bytes, *, inputs: Iterable[Any]) -> None:
-    """Write a command's result, but never over its inputs or the files that they depend on."""
-    if os.path.exists(path):
-        from rlgraph.training.inputs import protect_inputs
-
-        protect_inputs(path, *inputs)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None

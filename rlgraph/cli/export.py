@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from rlgraph.cli.common import CheckpointOption, RunFolder, Which, app, write_output
+from rlgraph.api.output import write_output
+from rlgraph.cli.common import CheckpointOption, RunFolder, Which, app
 from rlgraph.errors import UsageError
 
 

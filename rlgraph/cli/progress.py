@@ -4,36 +4,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import timedelta
 
+from rlgraph.api.progress import Describer
 from rlgraph.training.trainer import Progress
 
 PLAIN_INTERVAL = 5.0  # seconds
 
 
-class _Describer:
-    def __init__(self) -> None:
-        self.start: tuple[float, float] | None = None
-
-    def __call__(self, progress: Progress) -> str:
-        begun, done = self.start = self.start or (time.monotonic(), progress.done)
-        parts = [f"step {progress.steps:,}"]
-        if progress.recent_return is not None:
-            parts.append(f"return {progress.recent_return:.4g}")
-        elif progress.recent_reward is not None:
-            parts.append(f"reward/step {progress.recent_reward:.4g}")
-        if progress.score is not None:
-            parts.append(f"eval {progress.score:.4g}")
-        if progress.done > done:
-            left = (time.monotonic() - begun) * (1 - progress.done) / (progress.done - done)
-            parts.append(f"{progress.steps_per_second:,.0f} steps/s")
-            parts.append(f"{timedelta(seconds=round(min(left, 1e9)))} left")
-        return "  ".join(parts)
-
-
 @contextmanager
 def display() -> Iterator[Callable[[Progress], None]]:
-    describe, shown = _Describer(), time.monotonic()
+    describe, shown = Describer(), time.monotonic()
 
     def plain(progress: Progress) -> None:
         nonlocal shown

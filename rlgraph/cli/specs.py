@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rlgraph.cli.common import Settings, SpecFiles, app, write_output
+from rlgraph.api.output import write_output
+from rlgraph.cli.common import Settings, SpecFiles, app
 from rlgraph.errors import UsageError
 from rlgraph.examples import examples, summary_of
 

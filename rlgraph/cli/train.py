@@ -32,8 +32,8 @@ def train(
 ) -> None:
     """Train the agent of a spec."""
     begun = time.perf_counter()
+    from rlgraph.api.closing import closing_lines, profile_table
     from rlgraph.api.train import train as train_agent
-    from rlgraph.cli.closing import closing_lines, profile_table
     from rlgraph.cli.progress import display
     from rlgraph.spec.overrides import parse_settings
 
@@ -43,7 +43,7 @@ def train(
         run = train_agent(
             spec, out, overrides, resume=resume, overwrite=overwrite, progress=show, profile=profile
         )
-    print(*closing_lines(run.summary, launch), f"run: {run.folder}", sep="\n")
+    print(*closing_lines(run.summary, run.folder, launch), sep="\n")
     if profile:
         print(*profile_table(run.summary["profile"], launch), sep="\n")
 
@@ -59,7 +59,7 @@ def evaluate(
     checkpoint: CheckpointOption = Which.best,
 ) -> None:
     """Score a trained policy, on Gymnasium's own class where there is one."""
-    from rlgraph.cli.closing import endings
+    from rlgraph.api.closing import endings
     from rlgraph.spec.overrides import parse_settings
 
     overrides = parse_settings(settings or [])

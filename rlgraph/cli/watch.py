@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from rlgraph.cli.common import CheckpointOption, RunFolder, Settings, Which, app, write_output
+from rlgraph.api.output import write_output
+from rlgraph.cli.common import CheckpointOption, RunFolder, Settings, Which, app
 from rlgraph.errors import UsageError
 
 Seed = Annotated[int, typer.Option(min=0, help="The episode's seed.")]

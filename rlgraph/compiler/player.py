@@ -7,6 +7,17 @@ from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F64, Program, Variable
 
 
+def act_program(experiment: Experiment, ports: Ports, stream: fn.Stream | None) -> Program:
+    """It samples from `stream`, or without one takes the best action."""
+    with Program() as act:
+        forward = experiment.model.forward(ports.perceive(ports.checked(ports.obs)))
+        for block in experiment.model.outputs:
+            if experiment.model.blocks[block] in experiment.model.actor_nodes:
+                fn.require_finite(forward[block], DIVERGED + block)
+        ports.send(experiment.algorithm.decide(forward, stream))
+    return act
+
+
 class Player:
     """Acts without learning, on one copy. It pauses when the episode ends or passes `last_step`."""
 
@@ -16,12 +27,7 @@ class Player:
         self.total, self.steps, self.last_step = (
             Variable(f"play/{name}", (1, 1), F64) for name in ("return", "steps", "last_step")
         )
-        with Program() as act:
-            forward = experiment.model.forward(ports.perceive(ports.checked(ports.obs)))
-            for block in experiment.model.outputs:
-                if experiment.model.blocks[block] in experiment.model.actor_nodes:
-                    fn.require_finite(forward[block], DIVERGED + block)
-            ports.send(experiment.algorithm.decide(forward, self.stream if sample else None))
+        act = act_program(experiment, ports, self.stream if sample else None)
         with Program() as score:
             ports.checked(ports.next_obs)
             ports.checked(ports.reward)

@@ -50,6 +50,7 @@ def scoring_setup(experiment: "Experiment") -> "Experiment":
     if not (changes := experiment.evaluation["env"]):
         return experiment
     env, faults = changed(experiment.spec["env"], changes), _EvaluateFaults(experiment.faults.root)
+    env |= {"copies": 1, "parallel": False}
     interface = inspect_environment(env, faults)
     if problem := misfit(task_of(interface, env, faults), experiment):
         faults.add(("env",), problem)

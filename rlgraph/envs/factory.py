@@ -14,8 +14,9 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from rlgraph import envs
-from rlgraph.envs import conformance, refusals
+from rlgraph.envs import conformance, given, refusals
 from rlgraph.envs.chain import chain_of, is_compiled, with_time_limit
+from rlgraph.envs.given import GivenEnv, LentEnv
 from rlgraph.errors import UsageError
 from rlgraph.spec.faults import Faults, suggest
 from rlgraph.user_code import GlobalGenerators, folder_of, import_reference
@@ -37,6 +38,13 @@ class Environment:
     settings: dict[str, Any]  # the resolved `env` section
     imports: Sequence[str] = ()  # the spec's, which a new process must repeat
     faults: Faults | None = field(default=None, compare=False)  # knows where each key is written
+    given_env: GivenEnv | None = field(default_factory=given.current, compare=False)
+
+    @property
+    def is_instance(self) -> bool:
+        """Whether it is the caller's own instance, of which there is only one."""
+        is_given = given.is_placeholder(self.settings["id"])
+        return is_given and self.given_env is not None and self.given_env.is_instance
 
     def make(self, copy: int = 0, **options: Any) -> gymnasium.Env:
         """A new instance. `options` may hold a `render_mode`.
@@ -47,9 +55,11 @@ class Environment:
         settings = deepcopy(self.settings)  # An environment may change its arguments.
         with GlobalGenerators(copy + 1), ExitStack() as on_failure:
             with self._blaming(("id",), ("kwargs",), settings):
-                env = _make(settings["id"], {**settings["kwargs"], **options})
+                env = made = self._create(settings["id"], settings["kwargs"], options)
                 on_failure.callback(getattr(env, "close", lambda: None))
                 env = self._configured(conformance.require_environment(env))
+                if isinstance(made, LentEnv):
+                    made.keep_settings()
             for i, wrapper in enumerate(settings["wrappers"]):
                 with self._blaming(("wrappers", i), ("wrappers", i, "kwargs"), wrapper):
                     env = _wrap(env, wrapper["id"], wrapper["kwargs"])
@@ -58,6 +68,19 @@ class Environment:
                 conformance.require_seeded_reset(env)
             on_failure.pop_all()
         return env
+
+    def _create(self, reference: str, kwargs: dict[str, Any], options: dict[str, Any]) -> Any:
+        if not given.is_placeholder(reference):
+            return _make(reference, kwargs | options)
+        if self.given_env is None:
+            raise UsageError(given.MISSING.format(f"the environment {reference}"))
+        if self.given_env.takes_arguments:
+            return _call(self.given_env.source, **kwargs | options)
+        if kwargs:
+            problem = f"env= takes no arguments, so it cannot be given {', '.join(kwargs)}"
+            raise ValueError(f"{problem}; pass a function that takes them, or remove them")
+        # Its `render_mode` is for the caller to set.
+        return self.given_env.lend() if self.given_env.is_instance else self.given_env.source()
 
     def refusal(self, error: EnvError) -> UsageError:
         """The error, with the file and line of its key."""
@@ -75,7 +98,7 @@ class Environment:
             asked = self.settings["kwargs"].get("max_episode_steps") if core.spec else None
             if limit is None and asked not in (None, -1):
                 limit = asked
-            elif limit is None and not wrappers:
+            elif limit is None and all(isinstance(x, LentEnv) for x in wrappers):
                 limit = core.time_limit
         return with_time_limit(env, limit) if limit else env
 
@@ -100,7 +123,7 @@ class Environment:
     def compiled(self, env: gymnasium.Env, equivalents: bool = True) -> "CompiledEnv | None":
         """What can stand in for this instance within the compiled loop, and behave the same."""
         settings, (*wrappers, core) = self.settings, chain_of(env)
-        transparent = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
+        transparent = (OrderEnforcing, PassiveEnvChecker, TimeLimit, LentEnv)
         if not settings["compiled"] or settings["parallel"]:
             return None
         if settings["wrappers"] or not all(type(x) in transparent for x in wrappers):

@@ -9,6 +9,7 @@ import gymnasium
 
 from rlgraph.envs.chain import mask_method, time_limit_of
 from rlgraph.envs.factory import EnvError, Environment
+from rlgraph.envs.given import is_placeholder, placeholder_for
 from rlgraph.errors import UsageError
 from rlgraph.spaces import MASK_METHOD, Layout, from_data, to_data
 from rlgraph.spec.faults import Faults
@@ -26,9 +27,17 @@ class Interface:
 
 
 def inspect_environment(settings: dict[str, Any], faults: Faults) -> Interface:
-    """Make one instance and close it, without a reset or a step. It settles `action_mask`."""
+    """Make one instance and close it, without a reset or a step.
+
+    It settles `action_mask`, a placeholder's name, and the copies of the caller's own instance.
+    """
+    environment = Environment(settings, faults=faults)
     try:
-        with closing(Environment(settings, faults=faults).make()) as env:
+        if environment.is_instance:
+            settings["copies"] = _one_copy(settings)
+        with closing(environment.make()) as env:
+            if is_placeholder(settings["id"]):
+                settings["id"] = placeholder_for(env)
             interface = _interface(env)
             settings["action_mask"] = _mask_source(settings["action_mask"], env)
     except EnvError as error:
@@ -38,6 +47,14 @@ def inspect_environment(settings: dict[str, Any], faults: Faults) -> Interface:
     if limit and asked not in (None, -1, limit):
         log.warning(f"env.time_limit is {limit}, and replaces max_episode_steps of {asked}.")
     return interface
+
+
+def _one_copy(settings: dict[str, Any]) -> int:
+    for key in ("copies", "parallel"):
+        if settings[key] not in (None, False) and (key, settings[key]) != ("copies", 1):
+            advice = "remove this key, or pass a function that makes one: env=lambda: MyEnv()"
+            raise EnvError(f"env= is an instance, which is one copy; {advice}", (key,))
+    return 1
 
 
 def _interface(env: gymnasium.Env) -> Interface:

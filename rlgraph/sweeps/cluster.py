@@ -5,6 +5,7 @@ Each task hands its trial to a child process, so a trial that crashes takes no D
 
 import asyncio
 import logging
+import pickle
 import shutil
 import tempfile
 import time
@@ -14,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rlgraph.compiler.parcel import Parcel
 from rlgraph.errors import RunError, UsageError, import_extra
 from rlgraph.sweeps.bundle import Files, TrialBundle, write_files
 from rlgraph.sweeps.pool import WorkerPool
@@ -31,10 +33,10 @@ NO_CERTIFICATES = (
 _pools: dict[str, WorkerPool] = {}
 
 
-def _run(bundle: TrialBundle, sweep: str) -> tuple[Outcome | None, Files]:
+def _run(bundle: TrialBundle, sweep: str, parcel: Parcel | None) -> tuple[Outcome | None, Files]:
     from distributed import get_worker
 
-    pool = _pools.setdefault(sweep, WorkerPool())
+    pool = _pools.get(sweep) or _pools.setdefault(sweep, WorkerPool(parcel))
     scratch = Path(get_worker().local_directory).resolve()
     if pool.closed:
         return None, {}
@@ -49,7 +51,7 @@ async def _close(sweep: str, dask_worker: Any) -> None:
 
 
 class DaskExecutor:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, parcel: Parcel | None = None) -> None:
         self.description = f"on {address}"
         self._dask: Any = import_extra("distributed", "dask")
         self._sweep = uuid.uuid4().hex
@@ -59,6 +61,10 @@ class DaskExecutor:
             self._client = self._dask.Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"--scheduler {address}: cannot connect: {error}") from None
+        # As a task's result it is sent once, and made again if the worker that holds it dies.
+        self._parcel = parcel and self._client.submit(
+            pickle.loads, pickle.dumps(parcel), pure=False
+        )
         if not self._client.nthreads():
             log.warning(f"The cluster at {address} has no workers yet; waiting for one.")
 
@@ -70,7 +76,8 @@ class DaskExecutor:
 
     def run(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
         for trial in trials:
-            future = self._client.submit(_run, TrialBundle.pack(trial), self._sweep, pure=False)
+            bundle = TrialBundle.pack(trial)
+            future = self._client.submit(_run, bundle, self._sweep, self._parcel, pure=False)
             self._pending[future] = trial
         for future in self._dask.as_completed(list(self._pending), loop=self._client.loop):
             trial = self._pending[future]

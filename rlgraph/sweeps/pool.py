@@ -4,8 +4,10 @@ A `ProcessPoolExecutor`, Python's or loky's, would not do: one death fails all o
 its workers outlive a killed sweep, and a Dask worker, which is a daemon, cannot start one.
 """
 
+import base64
 import json
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -14,6 +16,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any
 
+from rlgraph.compiler.parcel import Parcel
 from rlgraph.sweeps.trial import Outcome, Trial
 
 ATTEMPTS = 3  # A process may die through no fault of its trial.
@@ -27,7 +30,8 @@ else:
 class WorkerPool:
     """Any number of threads may call `run`, and each gets a process to itself."""
 
-    def __init__(self) -> None:
+    def __init__(self, parcel: Parcel | None = None) -> None:
+        self._packed_parcel = base64.b64encode(pickle.dumps(parcel)).decode()
         self._lock = threading.Lock()
         self._processes: list[Any] = []
         self._idle: list[Any] = []
@@ -58,9 +62,10 @@ class WorkerPool:
                 return None
             while self._idle and self._idle[-1].poll() is not None:
                 self._idle.pop()
+            lines = [request] if self._idle else [self._packed_parcel, request]
             process = self._idle.pop() if self._idle else self._start()
             with suppress(OSError):  # If it has died, reading its answer shows that.
-                print(request, file=process.stdin, flush=True)
+                print(*lines, sep="\n", file=process.stdin, flush=True)
             return process
 
     def _start(self) -> Any:
@@ -84,13 +89,13 @@ class WorkerPool:
                 process.stdin.close()
         for process in self._processes:
             process.wait()
-        self._processes, self._idle = [], []
+        self._processes, self._idle, self._packed_parcel = [], [], ""
 
 
 class LocalExecutor:
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int, parcel: Parcel | None = None) -> None:
         self.description = f"{jobs} at a time"
-        self._jobs, self._pool, self._threads = jobs, WorkerPool(), ThreadPoolExecutor(jobs)
+        self._jobs, self._pool, self._threads = jobs, WorkerPool(parcel), ThreadPoolExecutor(jobs)
 
     def run(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
         waiting = list(reversed(trials))

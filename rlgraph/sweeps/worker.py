@@ -1,17 +1,19 @@
 """The process that trains and scores trials, one after another: `python -m rlgraph.sweeps.worker`.
 
-It reads one request from each line of standard input, and answers with one line of standard
-output, both JSON. When its input closes, for whatever reason, it saves a checkpoint and ends.
+Standard input gives the sweep's parcel, and then a request on each line. It answers each with one
+line of standard output, both JSON. When its input closes, it saves a checkpoint and ends.
 """
 
+import base64
 import json
 import logging
 import os
+import pickle
 import queue
 import signal
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -51,9 +53,20 @@ def run_trial(
     )
 
 
+def _answer(request: dict[str, Any], parcel: Any) -> Outcome:
+    with ExitStack() as opened:
+        try:
+            if parcel:
+                opened.enter_context(parcel.opened())
+        except Exception as error:
+            problem = f"{type(error).__name__}: {error}"
+            return Outcome(error=f"a worker cannot load what the program sent it ({problem})")
+        return run_trial(**request)
+
+
 def _listen(lines: TextIO, requests: queue.SimpleQueue) -> None:
     for line in lines:
-        requests.put(json.loads(line))
+        requests.put(line)
     signal.raise_signal(signal.SIGTERM)
     requests.put(None)
     time.sleep(GRACE)
@@ -70,8 +83,10 @@ def main() -> None:
     requests: queue.SimpleQueue = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(lines, requests), daemon=True).start()
     with suppress(KeyboardInterrupt, BrokenPipeError, queue.Empty):
-        while request := requests.get(timeout=PATIENCE):
-            print(json.dumps(vars(run_trial(**request))), file=answers, flush=True)
+        packed = requests.get(timeout=PATIENCE)
+        parcel = packed and pickle.loads(base64.b64decode(packed))
+        while packed and (request := requests.get(timeout=PATIENCE)):
+            print(json.dumps(vars(_answer(json.loads(request), parcel))), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,9 @@
 
 import os
 import threading
+from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,16 @@ import numpy as np
 from rlgraph.compiler.experiment import Experiment, compile_spec
 from rlgraph.compiler.player import Player
 from rlgraph.engine.machine import Machine
+from rlgraph.errors import UsageError
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import Program, Variable
 from rlgraph.spaces import Layout, field_name
+from rlgraph.spec.faults import suggest
 from rlgraph.training import state
-from rlgraph.training.checkpoint import Checkpoint
+from rlgraph.training.batches import Batches
+from rlgraph.training.checkpoint import BEST, LAST, Checkpoint, save
 from rlgraph.training.drivers.base import failure
+from rlgraph.training.folder import METRICS
 
 
 def load(run: str | os.PathLike, checkpoint: str = "best", seed: int = 0) -> "Policy":
@@ -60,6 +66,15 @@ class Policy:
         self._build(checkpoint.experiment(), seed)
         state.load_policy(checkpoint, self._machine)
 
+    @classmethod
+    def with_weights(cls, experiment: Experiment, weights: state.Arrays) -> "Policy":
+        """`weights` may hold more than a policy does, such as a twin critic's."""
+        policy = cls.__new__(cls)
+        policy._build(experiment)
+        for name, array in policy._weights.items():
+            array[...] = weights[name]
+        return policy
+
     def _build(self, experiment: Experiment, seed: int = 0) -> None:
         self.experiment = experiment
         self.spec, self._task, self._model = experiment.spec, experiment.task, experiment.model
@@ -72,6 +87,10 @@ class Policy:
         programs = {name: player.programs["act"] for name, player in players.items()}
         extra = [*ports.variables(), *self._model.weights.variables(self._model.nodes)]
         self._machine = machine = Machine(programs, seed, extra=extra)
+        self._weights = state.policy_arrays(machine)
+        stream = players["best"].stream.name
+        shared = {k: x for k, x in machine.arrays.items() if k in self._weights or k == stream}
+        self._batches = Batches(experiment, shared, self._blank_row)
         self._row, self._action = machine[ports.obs][0], machine[ports.action][0]
         self._first = machine[ports.first]
         self._first.fill(1.0)
@@ -85,12 +104,18 @@ class Policy:
             if self._episodes:
                 self._episodes.enter()
             arrays = {name: array.copy() for name, array in self._machine.arrays.items()}
-        return {"spec": self.spec, "interface": self.experiment.interface, "arrays": arrays}
+        return {
+            "spec": self.spec,
+            "interface": self.experiment.interface,
+            "arrays": arrays,
+            "batch_memories": self._batches.memories,
+        }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self._build(compile_spec(saved["spec"], interface=saved["interface"]))
         for name, array in self._machine.arrays.items():
             array[...] = saved["arrays"][name]
+        self._batches.memories = saved["batch_memories"]
 
     def reset(self) -> None:
         """Call at the start of an episode: `stack` and `integrate` start afresh."""
@@ -106,14 +131,60 @@ class Policy:
         `mask` is needed if it comes from `info` or `action_masks()`, in any form that they give.
         Parts of the observation that only the critic reads may be left out.
         """
-        if sample and not self.experiment.algorithm.stochastic:
-            raise ValueError(f"a {self.spec['algorithm']['type']} policy does not sample")
+        self._check_request(mask, sample)
         with self._lock:
             self._observe(observation, self._acting_layout)
-            self._set_mask(mask)
+            if mask is not None:
+                self._task.write_mask(mask, self._row)
             self._run(self._machine, "sample" if sample else "best")
             self._first.fill(0.0)
             return self._task.actions.read(self._action)
+
+    def act_batch(
+        self, observations: Any, mask: Any = None, sample: bool = False, first: Any = None
+    ) -> Any:
+        """`act` for each row. Every array, in the arguments and the result, has a first axis.
+
+        A policy with a memory needs `first`: whether all rows, or each, begin an episode. Any other
+        row goes on from the same row of the last batch. `act`'s own episode is not affected.
+        """
+        self._check_request(mask, sample)
+        with self._lock:
+            return self._batches.act(observations, self._acting_layout, mask, sample, first)
+
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        """Copies of the weights and the normalisers' statistics, named as in the checkpoint."""
+        with self._lock:
+            return {name: array.copy() for name, array in self._weights.items()}
+
+    def set_weights(self, weights: Mapping[str, Any]) -> None:
+        """Replace some or all of `weights`. If one does not fit, none changes."""
+        checked = {}
+        for name, given in weights.items():
+            if (own := self._weights.get(name)) is None:
+                raise ValueError(f"no weight {name!r}; {suggest(str(name), self._weights)}")
+            with np.errstate(over="ignore"):
+                checked[name] = array = np.asarray(given, own.dtype)
+            if array.shape != own.shape:
+                raise ValueError(f"{name} has the shape {own.shape}, not {array.shape}")
+            if not np.isfinite(array).all():
+                raise ValueError(f"{name} must be finite")
+        with self._lock:
+            for name, array in checked.items():
+                self._weights[name][...] = array
+
+    def save(self, path: str | os.PathLike) -> Path:
+        """Write a checkpoint for `load`, `evaluate`, `export` or `train.init_from`."""
+        path = Path(path)
+        if path.suffix != ".safetensors":
+            raise UsageError(f"{path}: the name must end in .safetensors")
+        target = Path(os.path.realpath(path))
+        if target.name.lower() in (BEST, LAST) and target.with_name(METRICS).exists():
+            raise UsageError(f"{path} is a run's own checkpoint; choose another name")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        save(path, self.experiment, self.weights)
+        return path
 
     def outputs(self, observation: Any, action: Any = None) -> dict[str, np.ndarray]:
         """The value of every block, changing no state.
@@ -174,10 +245,10 @@ class Policy:
         self._row[:] = self._blank_row
         layout.write(observation, self._row)
 
-    def _set_mask(self, mask: Any) -> None:
-        if mask is not None:
-            self._task.write_mask(mask, self._row)
-        elif self._task.width > self._task.observations.size:
+    def _check_request(self, mask: Any, sample: bool) -> None:
+        if sample and not self.experiment.algorithm.stochastic:
+            raise ValueError(f"a {self.spec['algorithm']['type']} policy does not sample")
+        if mask is None and self._task.width > self._task.observations.size:
             raise ValueError("this policy needs the action mask; pass it as mask=")
 
     def _run(self, machine: Machine, program: str) -> None:

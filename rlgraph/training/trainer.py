@@ -3,8 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -76,6 +76,7 @@ class Trainer:
         )
         cleanup.callback(self.metrics.close)
         self.selection: Selection | None = None
+        self.shares_instance = False  # whether evaluation steps the very instance that trains
         self._open_environments(cleanup)
         self.schedule = Schedule(self.settings)
         self.folder: Path | None = None  # Until it is set, nothing is written.
@@ -85,6 +86,7 @@ class Trainer:
         self.first_step = self.untimed_steps = 0
         self.next_save, self.reported = math.inf, 0.0
         self.stop_requested = self.mid_episode = self.closing = self.score_outdated = False
+        self.evaluation_waits = self.ended_early = False
 
     # Beginning.
 
@@ -102,7 +104,10 @@ class Trainer:
         if experiment.spec["evaluate"]:
             self.selection = Selection(experiment, self._longest_episode, self._attend)
             cleanup.callback(self.selection.evaluator.close)
-            envs += self.selection.evaluator.driver.envs
+            evaluator = self.selection.evaluator
+            is_instance = [x.environment.is_instance for x in (experiment, evaluator.experiment)]
+            self.shares_instance = all(is_instance) and bool(envs)
+            envs += [] if self.shares_instance else evaluator.driver.envs
         if len({id(env.unwrapped) for env in envs}) < len(envs):
             faults.add(
                 ("env", "id"), "it gave the same environment twice; make a new one each time"
@@ -139,12 +144,18 @@ class Trainer:
 
     # The loop.
 
-    def run(self, report: Callable[[Progress], None], take_folder: Callable[[], None]) -> None:
+    def run(
+        self,
+        report: Callable[[Progress], None],
+        take_folder: Callable[[], None],
+        on_row: Callable[[dict[str, float]], bool] | None = None,
+    ) -> None:
         """Train to the budget or to `stop_at`. However it ends, the last checkpoint is sound.
 
         Without a folder so far, it calls `take_folder` after its first update, or at its end.
+        `on_row` gets each row of metrics, and says whether to go on.
         """
-        self.report, self.take_folder = report, take_folder
+        self.report, self.take_folder, self.on_row = report, take_folder, on_row
         try:
             with self.stopwatch.phase("logging"):
                 self._train_or_save()
@@ -183,13 +194,16 @@ class Trainer:
 
     def _train(self) -> None:
         self._report()
-        while not self.solved() and budget_share(self.settings, self.now()) < 1:
+        while not self._is_over() and budget_share(self.settings, self.now()) < 1:
             save_due = self.schedule.is_due(self.settings["checkpoint_every"], self.now())
             self._log_and_evaluate()
             if save_due or time.monotonic() > self.next_save:
                 self._checkpoint()
-            if not self.solved():
+            if not self._is_over():
                 self._advance()
+
+    def _is_over(self) -> bool:
+        return self.ended_early or self.solved()
 
     def _close(self) -> None:
         """The checkpoint precedes the closing row and evaluations, which a longer run lacks."""
@@ -212,6 +226,12 @@ class Trainer:
 
     def _advance(self) -> None:
         until = self.schedule.next_pause(self._intervals())
+        if not self.mid_episode:  # An evaluation has used the instance.
+            self._restart_episodes()
+        if self.evaluation_waits:
+            now = self.now()
+            until["episodes"] = now["episodes"] + 1
+            until["steps"] = min(until["steps"], now["steps"] + self._steps_to_wait())
         self.machine[self.learner.last_step][...] = until["steps"] - 1
         self.machine[self.learner.last_episode][...] = until["episodes"] - 1
         self.mid_episode = False  # If this fails, a step is half done and cannot be continued.
@@ -230,29 +250,53 @@ class Trainer:
             self._report()
 
     def _report(self) -> None:
-        try:
+        with self._saving_on_error():  # For instance, it printed to a pipe that is closed.
             self.report(self.progress())
-        except Exception:  # For instance, it printed to a pipe that is closed.
+
+    @contextmanager
+    def _saving_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
             self._checkpoint()
             raise
 
     def _log_and_evaluate(self) -> None:
         now, schedule, selection = self.now(), self.schedule, self.selection
-        scores = None
+        scores = row = None
         if selection and (
             self.closing
             or self.score_outdated
+            or self.evaluation_waits
             or (schedule.is_due(selection.interval, now) and selection.is_affordable(now["steps"]))
         ):
-            scores = self._evaluate(selection)
+            self.evaluation_waits = not self.closing and self._steps_to_wait() > 0
+            scores = None if self.evaluation_waits else self._evaluate(selection)
         row_due = self.closing or scores or schedule.is_due(schedule.log_interval, now)
         if row_due and now["steps"] > (self.metrics.latest("step") or 0):
             self.metrics.add_row(scores.row() if scores else {})
+            row = self.on_row and self._last_row()
         if scores or schedule.seen != now:
             schedule.seen, self.score = now, scores.mean if scores else None
+        if self.on_row and row:
+            with self._saving_on_error():
+                self.ended_early |= not self.on_row(row)
+
+    def _last_row(self) -> dict[str, float]:
+        values = {name: column[-1] for name, column in self.metrics.columns.items()}
+        return {name: value for name, value in values.items() if not math.isnan(value)}
+
+    def _steps_to_wait(self) -> int:
+        """On a shared instance an evaluation lets the episode end, if episodes are known to."""
+        if not (self.shares_instance and self.selection):
+            return 0
+        length = int(self.machine[self.learner.tally.episode_length].item())
+        longest = self.experiment.interface.time_limit or 2 * self.selection.longest_episode
+        return max(longest - length, 0) if length else 0
 
     def _evaluate(self, selection: Selection) -> Scores:
         before = selection.best
+        self.mid_episode &= not self.shares_instance
         with self.stopwatch.phase("evaluating"):
             scores = selection.evaluate(state.policy_arrays(self.machine), self.now()["steps"])
         self.latest_score, self.score_outdated = scores.mean, False

@@ -1,18 +1,23 @@
-"""What `train` prints when it is done."""
+"""What is said of a run when it is done."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 
-def closing_lines(summary: dict[str, Any], launch: float) -> Iterator[str]:
+def closing_lines(summary: dict[str, Any], folder: Path, launch: float = 0.0) -> Iterator[str]:
     """`launch` is the seconds that the command took before the run began."""
     seconds = _with_launch(summary["time"], launch)
     speed = f"{summary['seconds']:.1f} s ({summary['steps_per_second']:,.0f} steps/s)"
     yield f"{summary['steps']:,} steps and {summary['updates']:,} updates in {speed}"
     parts = ", ".join(f"{phase} {spent:.1f}" for phase, spent in seconds.items() if spent >= 0.05)
     yield f"time: {sum(seconds.values()):.1f} s in all ({parts})"
-    if summary["score"] is None:
-        return
+    if summary["score"] is not None:
+        yield from _score_lines(summary)
+    yield f"run: {folder}"
+
+
+def _score_lines(summary: dict[str, Any]) -> Iterator[str]:
     count, error = summary["score_episodes"], summary["score_stderr"]
     score = f"{summary['score']:.5g}"
     score += "" if error is None else f" ± {error:.2g} (standard error)"
