@@ -1,5 +1,7 @@
 """The three views of an experiment: its network, its whole graph, and its training loop."""
 
+from collections.abc import Callable
+
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.model.model import Model
 from rlgraph.model.node import Node
@@ -11,11 +13,14 @@ STAGE_TITLES = {"signal": "signals", "preprocess": "preprocess", "network": "net
 
 
 def network_view(experiment: Experiment) -> Drawing:
+    return network_of(experiment.model, lambda node: _box(node, experiment.model))
+
+
+def network_of(model: Model, box_of: Callable[[Node], Box]) -> Drawing:
     """The network, and the signals and preprocessors that it reads directly."""
-    model = experiment.model
     own = [node for node in model.nodes if node.stage == "network"]
     read = dict.fromkeys(x for node in own for x in node.inputs if x.stage != "network")
-    boxes = {node: _box(node, model) for node in (*read, *own)}
+    boxes = {node: box_of(node) for node in (*read, *own)}
     arrows = [Arrow(boxes[x], boxes[node]) for node in own for x in node.inputs]
     return Drawing(list(boxes.values()), arrows)
 
@@ -44,12 +49,16 @@ def _box(node: Node, model: Model, group: str = "") -> Box:
         for key, value in node.settings.items()
         if key not in unshown and value != layer.keys[key].default
     ]
+    details = ", ".join([kind_and_size(node), *settings])
+    return Box(visible(node.name), (details,), _role(node, model), group)
+
+
+def kind_and_size(node: Node) -> str:
     size = "×".join(map(str, node.shape)) or "1"
     if node.output.categorical:
         size += f" of {node.output.counts().max():.0f}"
     kind = "identity" if node.type == "input" else node.type
-    details = ", ".join([f"{kind} [{size}]", *settings])
-    return Box(visible(node.name), (details,), _role(node, model), group)
+    return f"{kind} [{size}]"
 
 
 def _role(node: Node, model: Model) -> Role:

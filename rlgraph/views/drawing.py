@@ -14,6 +14,11 @@ class Role(Enum):
     merge = ("hexagon", "#fef3c7", "#b45309")
     output = ("pill", "#ffe4e6", "#be123c")
     memory = ("cylinder", "#f3e8ff", "#7e22ce")
+    # In the health view, colour says how a node is doing.
+    plain = ("rounded", "#f1f5f9", "#94a3b8")
+    fine = ("rounded", "#f0fdf4", "#16a34a")
+    warning = ("rounded", "#fde68a", "#b45309")
+    trouble = ("rounded", "#fca5a5", "#b91c1c")
 
     def __init__(self, shape: str, fill: str, outline: str) -> None:
         self.shape, self.fill, self.outline = shape, fill, outline
@@ -28,6 +33,15 @@ class Box:
     details: tuple[str, ...]
     role: Role
     group: str = ""
+    alerts: tuple[str, ...] = ()
+
+    @property
+    def lines(self) -> list[tuple[str, bool]]:
+        """Each line's text, and whether it is bold."""
+        return [
+            *((x, True) for x in (self.title, *self.alerts)),
+            *((x, False) for x in self.details),
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +57,7 @@ class Drawing:
 
     boxes: list[Box]
     arrows: list[Arrow]
+    heading: Box | None = None  # stands above all, with no arrow
 
     @property
     def groups(self) -> dict[str, list[Box]]:

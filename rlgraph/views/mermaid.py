@@ -20,6 +20,7 @@ BRACKETS = {
     "cylinder": ("[(", ")]"),
 }
 SPACING = {"rankSpacing": 24, "nodeSpacing": 30, "padding": 8, "wrappingWidth": 400}
+HEADING_WIDTH = 900  # in pixels; its lines are broken already
 # All that Mermaid, Markdown or HTML could take for syntax. Even within quotes, Mermaid reads a line
 # with "direction TB" in it as a statement.
 _SYNTAX = re.compile(r"[^\w .,×\[\]-]|(?<![^\W_])_|_(?![^\W_])|(?<=direction) ")
@@ -31,7 +32,9 @@ def diagram(experiment: Experiment, view: str = "network") -> str:
 
 def flowchart(drawing: Drawing, name: str = "The diagram") -> str:
     ids = {box: f"n{i}" for i, box in enumerate(drawing.boxes)}  # Names are only ever labels.
-    lines = [f"%%{{init: {json.dumps({'flowchart': SPACING})}}}%%"]
+    heading = [drawing.heading] if drawing.heading else []
+    spacing = SPACING | ({"wrappingWidth": HEADING_WIDTH} if heading else {})
+    lines = [f"%%{{init: {json.dumps({'flowchart': spacing})}}}%%"]
     for i, (title, boxes) in enumerate(drawing.groups.items()):
         nodes = [ids[box] + _node(box) for box in boxes]
         if title:
@@ -41,7 +44,11 @@ def flowchart(drawing: Drawing, name: str = "The diagram") -> str:
     for arrow in drawing.arrows:
         label = f'|"{escape(arrow.label)}"|' if arrow.label else ""
         lines.append(f"{ids[arrow.source]} -->{label} {ids[arrow.target]}")
-    for role in dict.fromkeys(box.role for box in drawing.boxes):
+    for box in heading:  # Links that are not drawn keep it above the inputs.
+        targets = {arrow.target for arrow in drawing.arrows}
+        lines.append(f"heading{_node(box)}")
+        lines += [f"heading ~~~ {ids[x]}" for x in drawing.boxes if x not in targets]
+    for role in dict.fromkeys(box.role for box in (*drawing.boxes, *heading)):
         lines.append(f"classDef {role.name} fill:{role.fill},stroke:{role.outline},color:{INK}")
     chart = "flowchart TD\n" + "".join(f"  {line}\n" for line in lines)
     if len(chart) > MAX_CHARACTERS or len(drawing.arrows) > MAX_EDGES:
@@ -54,7 +61,7 @@ def flowchart(drawing: Drawing, name: str = "The diagram") -> str:
 
 
 def _node(box: Box) -> str:
-    label = "<br>".join([f"<b>{escape(box.title)}</b>", *map(escape, box.details)])
+    label = "<br>".join(f"<b>{escape(x)}</b>" if bold else escape(x) for x, bold in box.lines)
     left, right = BRACKETS[box.role.shape]
     return f'{left}"{label}"{right}:::{box.role.name}'
 

@@ -20,12 +20,15 @@ from rlgraph.views.layout import Layout, Place, arrange
 LINE, PADDING, MARGIN = 12.0, 10.0, 28.0  # in points, which are the figure's units
 ARROW = "#475569"
 ROUNDING = {"square": 1.0, "rounded": 5.0, "cylinder": 9.0, "pill": 15.0}
+WEIGHTS = {False: "normal", True: "bold"}
 CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline"}
 
 
 @styled()
 def picture(drawing: Drawing) -> Figure:
     layout = arrange(drawing, _measure)
+    if drawing.heading:
+        layout.places[drawing.heading] = _above(list(layout.places.values()), drawing.heading)
     (left, top), (right, bottom) = _bounds(list(layout.places.values()), MARGIN)
     figure = Figure(figsize=((right - left) / 72, (bottom - top) / 72))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(bottom, top))
@@ -46,9 +49,16 @@ def picture(drawing: Drawing) -> Figure:
     for arrow, place in layout.labels.items():
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         axes.text(place.x, place.y, arrow.label, color=ARROW, bbox=backing, **CENTRED)
-    for box in drawing.boxes:
+    for box in filter(None, (drawing.heading, *drawing.boxes)):
         _draw_box(axes, box, layout.places[box])
     return figure
+
+
+def _above(others: list[Place], box: Box) -> Place:
+    (left, top), (right, _) = _bounds(others, 2 * PADDING)
+    place = _measure(box)
+    place.x, place.y = (left + right) / 2, top - place.height / 2
+    return place
 
 
 def _measure(thing: Box | str) -> Place:
@@ -58,9 +68,9 @@ def _measure(thing: Box | str) -> Place:
 
     if isinstance(thing, str):
         return Place(width(thing), LINE)
-    widest = max([width(thing.title, "bold"), *map(width, thing.details)])
+    widest = max(width(text, WEIGHTS[bold]) for text, bold in thing.lines)
     corners = PADDING if thing.role.shape == "hexagon" else 0
-    return Place(widest + corners + 2 * PADDING, LINE * (1.5 + len(thing.details)))
+    return Place(widest + corners + 2 * PADDING, LINE * (0.5 + len(thing.lines)))
 
 
 def _bounds(places: list[Place], margin: float) -> tuple[np.ndarray, np.ndarray]:
@@ -81,9 +91,9 @@ def _outline(place: Place, shape: str, **style: Any) -> Any:
 def _draw_box(axes: Axes, box: Box, place: Place) -> None:
     role = box.role
     axes.add_artist(_outline(place, role.shape, facecolor=role.fill, edgecolor=role.outline))
-    for i, line in enumerate((box.title, *box.details)):
-        y = place.y + LINE * (i - len(box.details) / 2)
-        axes.text(place.x, y, line, weight="normal" if i else "bold", **CENTRED)
+    for i, (text, bold) in enumerate(box.lines):
+        y = place.y + LINE * (i - (len(box.lines) - 1) / 2)
+        axes.text(place.x, y, text, weight=WEIGHTS[bold], **CENTRED)
 
 
 def _ports(layout: Layout) -> dict[tuple[Arrow, Hashable], float]:

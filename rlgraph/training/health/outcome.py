@@ -1,0 +1,86 @@
+"""Whether a run has learned, judged against its own start, and any goal that is known."""
+
+import math
+from collections.abc import Mapping
+from enum import StrEnum
+
+import gymnasium
+import numpy as np
+
+from rlgraph.compiler.experiment import Experiment
+
+FEWEST_ROWS = 3
+EARLY_ROWS = 20  # show the noise of the first one
+CLEAR = 2.5  # A gain of so many deviations of that noise is no chance.
+ENDING = 0.1  # the share of the rows that are a run's end
+ENOUGH = 0.25  # the share of the way to its goal, or to its own peak, that a run must end at
+Columns = Mapping[str, np.ndarray]  # of metrics.csv, with NaN for a blank
+
+
+class Outcome(StrEnum):
+    learned = "The run has learned"
+    failed = "The run does no better than at its start"
+    little = "The run has learned little"
+    lost = "The run has lost what it had learned"
+    diverged = "The run diverged"
+    unknown = "The scores do not show whether the run has learned"
+
+    @property
+    def is_bad(self) -> bool:
+        return self not in (Outcome.learned, Outcome.unknown)
+
+
+def filled(columns: Columns, name: str) -> np.ndarray:
+    values = np.asarray(columns.get(name, ()), float)
+    return values[~np.isnan(values)]
+
+
+def outcome_of(experiment: Experiment, columns: Columns) -> Outcome:
+    """A gain in any score counts, as a missing diagnosis does less harm than a false one."""
+    general = "return" if len(filled(columns, "return")) >= FEWEST_ROWS else "reward_per_step"
+    metric, stop_at = experiment.evaluation["metric"] or general, experiment.evaluation["stop_at"]
+    goals = {"return": _reward_threshold(experiment)}
+    if stop_at is not None:
+        goals[metric] = stop_at
+    found = {
+        _outcome(filled(columns, name), filled(columns, f"eval_{name}"), goals.get(name))
+        for name in {general, metric, "success_rate"}
+    }
+    if experiment.spec["train"]["init_from"]:  # It may have had nothing left to learn.
+        found -= {Outcome.failed, Outcome.little}
+    ranked = (Outcome.learned, Outcome.lost, Outcome.little, Outcome.failed)
+    return next((x for x in ranked if x in found), Outcome.unknown)
+
+
+def _reward_threshold(experiment: Experiment) -> float | None:
+    """The return at which Gymnasium calls the task solved, unless the spec changes the task."""
+    env = experiment.spec["env"]
+    registered = gymnasium.registry.get(env["id"])
+    if registered is None or env["kwargs"] or env["wrappers"]:
+        return None
+    same_length = registered.max_episode_steps == experiment.interface.time_limit
+    return registered.reward_threshold if same_length else None
+
+
+def _outcome(training: np.ndarray, evaluations: np.ndarray, goal: float | None) -> Outcome:
+    if goal is not None and any(x >= goal for x in (*training[-1:], *evaluations[-1:])):
+        return Outcome.learned
+    if len(training) < FEWEST_ROWS:
+        return Outcome.unknown
+    start, window = training[0], math.ceil(ENDING * len(training))
+    smooth = np.convolve(training, np.ones(window) / window, "valid")
+    gain = max([smooth[-1], *evaluations[-1:]]) - start
+    peak = max([smooth.max(), *evaluations]) - start
+    chance = CLEAR * _noise(training[:EARLY_ROWS]) + 1e-9 * abs(start)
+    needed = 0.0 if goal is None else ENOUGH * (goal - start)
+    if peak > max(2 * chance, needed) and gain < ENOUGH * peak:
+        return Outcome.lost
+    if gain <= chance:
+        return Outcome.failed
+    return Outcome.little if peak < needed else Outcome.learned
+
+
+def _noise(values: np.ndarray) -> float:
+    """The deviation about a trend, from second differences. The median ignores a sudden rise."""
+    normal_median = 0.6745  # of |x|, for a standard normal x
+    return float(np.median(np.abs(np.diff(values, 2)))) / (normal_median * math.sqrt(6))

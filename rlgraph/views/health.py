@@ -1,0 +1,101 @@
+"""The network of a run, with what each node is doing in it."""
+
+import math
+import os
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from rlgraph.model.node import Node
+from rlgraph.training.folder import METRICS
+from rlgraph.training.health.diagnosis import LARGE_INPUT, STUCK, number, percent
+from rlgraph.training.health.outcome import Outcome
+from rlgraph.training.health.record import Health
+from rlgraph.training.health.stored import health_of
+from rlgraph.views.architecture import kind_and_size, network_of
+from rlgraph.views.drawing import Box, Drawing, Role
+from rlgraph.views.runs import _read_columns
+from rlgraph.views.text import visible
+
+NOTABLE = 0.6  # Half of a ReLU layer's units are often dead, to no harm.
+WIDTH = 84  # of the heading, in characters
+FINE, WARNING, TROUBLE = LEVELS = Role.fine, Role.warning, Role.trouble
+
+
+def health_view(run: str | os.PathLike) -> Drawing:
+    metrics = Path(run, METRICS)
+    experiment, health = health_of(run, _read_columns(metrics) if metrics.is_file() else {})
+    network = network_of(experiment.model, lambda node: _box(node, health))
+    return Drawing(network.boxes, network.arrows, heading=_heading(health))
+
+
+def _heading(health: Health) -> Box:
+    outcome, findings = health.outcome, [visible(x.message) for x in health.findings]
+    if outcome is Outcome.learned:
+        notes = ["Amber is worth a look, but did not stop it. Green is fine."]
+    else:
+        notes = ["Red is trouble, amber is worth a look, and green is fine."]
+    if outcome.is_bad and not findings:
+        findings = ["These numbers show no reason. It may need more steps, or more exploration."]
+    if health.rows:
+        notes.append(
+            f"Over {health.rows} steps: a dead unit is off in all, a saturated value is at its "
+            "limit, and the sizes of outputs, weights and gradients are root mean squares."
+        )
+    else:
+        notes = ["It holds no steps, so the outputs are unknown. Sizes are root mean squares."]
+    bad = TROUBLE if health.findings or outcome is Outcome.diverged else WARNING
+    return Box(
+        title=f"{outcome}, at step {health.steps:,}",
+        details=_wrapped(notes),
+        role=bad if outcome.is_bad else FINE if outcome is Outcome.learned else Role.plain,
+        alerts=_wrapped(findings),
+    )
+
+
+def _wrapped(paragraphs: list[str]) -> tuple[str, ...]:
+    return tuple(
+        x for text in paragraphs for x in textwrap.wrap(text, WIDTH, break_on_hyphens=False)
+    )
+
+
+def _box(node: Node, health: Health) -> Box:
+    own, remarks = health.nodes[node.name], list(_remarks(node, health))
+    sizes = {"outputs": own.output, "weights": own.weights, "gradient": own.gradient}
+    known = ", ".join(f"{name} {number(x)}" for name, x in sizes.items() if x is not None)
+    role = max((level for level, _ in remarks), key=LEVELS.index, default=FINE)
+    if role is WARNING and any(node.name == x.node for x in health.findings):
+        role = TROUBLE
+    elif role is TROUBLE and health.outcome is Outcome.learned:
+        role = WARNING
+    elif role is FINE and (node.stage != "network" or own.output is None):
+        role = Role.plain
+    calm = [text for level, text in remarks if level is FINE]
+    return Box(
+        title=visible(node.name),
+        details=tuple(filter(None, (", ".join([kind_and_size(node), *calm]), known))),
+        role=role,
+        alerts=tuple(text for level, text in remarks if level is not FINE),
+    )
+
+
+def _remarks(node: Node, health: Health) -> Iterator[tuple[Role, str]]:
+    own = health.nodes[node.name]
+    if not all(math.isfinite(x or 0) for x in (own.output, own.weights, own.gradient)):
+        yield TROUBLE, "diverged"
+        return
+    shares = {"dead": own.dead, "saturated": own.saturated, "of actions at a limit": own.at_limit}
+    if own.at_limit == own.saturated:  # A head that ends in tanh would say it twice.
+        del shares["of actions at a limit"]
+    for word, share in shares.items():
+        if share is not None:
+            yield LEVELS[(share >= NOTABLE) + (share >= STUCK)], f"{percent(share)} {word}"
+    if own.value is not None and node.name in health.impossible:
+        yield TROUBLE, f"expects {number(own.value)}, beyond the rewards"
+    if own.gradient == 0 and health.updates:
+        yield WARNING, "no gradient"
+    if node.stage != "network" and (own.output or 0) > LARGE_INPUT and not node.output.categorical:
+        yield WARNING, "large inputs"
+    for finding in health.findings:
+        if finding.node == node.name and finding.problem.endswith("deviation"):
+            yield TROUBLE, finding.problem
