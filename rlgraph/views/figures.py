@@ -16,28 +16,50 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from rlgraph.errors import UsageError
 from rlgraph.views.drawing import FRAME, INK
+from rlgraph.views.style import (
+    ABOVE,
+    BELOW,
+    GRID,
+    HEADING,
+    LEFT,
+    PALETTE,
+    PANEL_HEIGHT,
+    PANEL_WIDTH,
+    RIGHT,
+    column_count,
+    tick_text,
+)
+from rlgraph.views.text import wrapped
 
 FORMATS = ("png", "svg", "pdf")
+UNDATED = {
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+}
 STYLE: Any = {
     "text.parse_math": False,  # A name with $ in it stays text.
     "text.usetex": False,
     "text.color": INK,
     "font.size": 9,
+    "pdf.fonttype": 42,  # TrueType. Publishers refuse the default, Type 3.
+    "savefig.bbox": "standard",  # A size is exact, whatever the user's settings.
     "svg.fonttype": "none",
     "svg.hashsalt": "rlgraph",  # The same figure gives the same file.
     "axes.edgecolor": FRAME,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.prop_cycle": f"cycler(color={PALETTE})",
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.titley": 1.0,  # Placing it automatically would lay every axis out twice.
-    "grid.color": "#eef2f6",
+    "grid.color": GRID,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "lines.linewidth": 1.3,
+    "lines.markersize": 3,
     "legend.fontsize": 8,
     "legend.frameon": False,
     "legend.handlelength": 1.2,
@@ -45,10 +67,8 @@ STYLE: Any = {
     "legend.columnspacing": 0.8,
     "legend.labelspacing": 0,
 }
-# In inches. Fixed margins cost nothing, unlike a layout engine.
-PANEL_WIDTH, PANEL_HEIGHT, LEFT, RIGHT, ABOVE, BELOW = 4.0, 2.7, 0.7, 0.15, 0.35, 0.5
-HEADING, LEGEND_ROW = 0.4, 0.2
-MAX_COLUMNS = 3
+LEGEND_ROW, LEGEND_KEY, LETTER = 0.2, 0.5, 0.075  # inches
+SMALL = 0.75  # of a panel's usual size
 
 Panel = Callable[[Axes], None]
 
@@ -58,6 +78,7 @@ class Section:
     title: str
     panels: Sequence[Panel]
     legend: dict[str, Any] = field(default_factory=dict)  # colours by label
+    small: bool = False
 
 
 @contextmanager
@@ -70,37 +91,52 @@ def styled() -> Iterator[None]:
 @styled()
 def sheet(*sections: Section) -> Figure:
     """Sections below one another, each a heading, a legend and rows of panels."""
-    most = max(len(section.panels) for section in sections)
-    columns = 2 if most <= 2 or most == 4 else MAX_COLUMNS
-    heights = [
-        HEADING + LEGEND_ROW * len(x.legend) + PANEL_HEIGHT * math.ceil(len(x.panels) / columns)
-        for x in sections
-    ]
-    width, height = columns * PANEL_WIDTH, sum(heights)
-    figure = Figure(figsize=(width, height))
-    for i, section in enumerate(sections):
-        top = sum(heights[i:])
-        figure.text(0.15 / width, (top - 0.28) / height, section.title, size=12, weight="bold")
-        for label, colour in section.legend.items():
-            top -= LEGEND_ROW
-            figure.text(0.15 / width, (top - 0.32) / height, "■", color=colour)
-            figure.text(0.35 / width, (top - 0.32) / height, label)
-        span = PANEL_WIDTH if len(section.panels) > 1 else width
+    columns = column_count(max(len(section.panels) for section in sections))
+    width = columns * PANEL_WIDTH
+    figure, top = Figure(dpi=100), 0.0
+    texts: list[tuple[float, float, str, dict[str, Any]]] = []  # in inches, from the top left
+    boxes: list[tuple[float, float, float, float, Panel]] = []
+    for section in sections:
+        texts.append((0.15, top + 0.1, section.title, {"size": 12, "weight": "bold"}))
+        top += HEADING
+        for row in _legend_rows(section.legend, width):
+            for left, label, colour in row:
+                texts += [(left, top, "■", {"color": colour}), (left + 0.2, top, label, {})]
+            top += LEGEND_ROW + 0.15 * max(label.count("\n") for _, label, _ in row)
+        across = 1 if len(section.panels) == 1 and not section.small else columns + section.small
+        span, rise = width / across, PANEL_HEIGHT * (SMALL if section.small else 1)
         for place, panel in enumerate(section.panels):
-            row, column = divmod(place, columns)
-            left, bottom = column * span + LEFT, top - HEADING - (row + 1) * PANEL_HEIGHT + BELOW
-            size = (span - LEFT - RIGHT) / width, (PANEL_HEIGHT - ABOVE - BELOW) / height
-            panel(_over_steps(figure.add_axes((left / width, bottom / height, *size))))
+            line, column = divmod(place, across)
+            corner = column * span + LEFT, top + (line + 1) * rise - BELOW
+            boxes.append((*corner, span - LEFT - RIGHT, rise - ABOVE - BELOW, panel))
+        top += rise * math.ceil(len(section.panels) / across)
+    figure.set_size_inches(width, top)
+    for x, y, text, options in texts:
+        figure.text(x / width, 1 - y / top, text, va="top", **options)
+    for x, y, wide, high, panel in boxes:
+        axes = figure.add_axes((x / width, 1 - y / top, wide / width, high / top))
+        axes.xaxis.set_label_coords(0.5, -0.24 / high)
+        panel(over_steps(axes))
     return figure
 
 
-def _over_steps(axes: Axes) -> Axes:
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
+def _legend_rows(legend: dict[str, Any], width: float) -> list[list[tuple[float, str, Any]]]:
+    """The left edge, the label and the colour of each entry, in as many columns as fit."""
+    span = LEGEND_KEY + LETTER * max(map(len, legend), default=0)
+    across, letters = max(int(width / span), 1), int((width - LEGEND_KEY) / LETTER)
+    entries = [
+        (0.15 + i % across * span, wrapped(label, letters), colour)
+        for i, (label, colour) in enumerate(legend.items())
+    ]
+    return [entries[i : i + across] for i in range(0, len(entries), across)]
+
+
+def over_steps(axes: Axes, ticks: Any = 5) -> Axes:
+    axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=True))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(lambda y, _: f"{y:.6g}".replace("-", "−"))
+    axes.yaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(lambda y, _: tick_text(y))
     axes.set_xlabel("step")
-    axes.xaxis.set_label_coords(0.5, -0.13)
     return axes
 
 
@@ -115,8 +151,7 @@ def format_of(path: Path, *others: str) -> str:
 @styled()
 def render(figure: Figure, format: str) -> bytes:
     file = io.BytesIO()
-    undated = dict.fromkeys(("Date", "Creator", "Format", "Type")) if format == "svg" else None
-    figure.savefig(file, format=format, dpi=100, metadata=undated)
+    figure.savefig(file, format=format, dpi="figure", metadata=UNDATED.get(format))
     return file.getvalue()
 
 

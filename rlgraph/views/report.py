@@ -1,9 +1,7 @@
-"""One HTML file that needs no network: scores, curves, an episode, specs and architectures."""
+"""One HTML file that needs no network: a ranking, scores, curves, specs and architectures."""
 
 import logging
-from collections.abc import Sequence
 from html import escape
-from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -12,18 +10,16 @@ from rlgraph.errors import UsageError
 from rlgraph.spec.document import dump
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.views.architecture import full_view
-from rlgraph.views.figures import Section, render, sheet
-from rlgraph.views.learning import Groups
+from rlgraph.views.figures import render, sheet
 from rlgraph.views.picture import picture
-from rlgraph.views.runs import SEED, SavedRun
+from rlgraph.views.ranking import ranking_figure
+from rlgraph.views.runs import Groups, SavedRun
+from rlgraph.views.standings import read_ranking
+from rlgraph.views.tables import ranking_table, scores_table
 from rlgraph.views.text import visible
 
 log = logging.getLogger("rlgraph")
 
-SUMMARY_KEYS = (
-    *("steps", "seconds", "metric", "score", "score_stderr", "score_episodes", "score_length"),
-    *("score_terminated", "success_rate", "best_score", "best_steps", "final_score"),
-)
 HEAD = """<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -33,28 +29,34 @@ HEAD = """<!DOCTYPE html>
 <style>
 body { font: 15px/1.4 system-ui, sans-serif; color: #0f172a; max-width: 76rem; margin: 2rem auto;
   padding: 0 1rem }
-h1, summary { overflow-wrap: anywhere }
+h1, h2, summary { overflow-wrap: anywhere }
 h2 { margin-top: 2rem; border-bottom: 1px solid #cbd5e1 }
 svg { max-width: 100%; height: auto }
 table { display: block; overflow-x: auto; font-size: 13px;
   border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .5rem; text-align: left; border-bottom: 1px solid #eef2f6 }
+td:not(.long) { white-space: nowrap }
+.long { overflow-wrap: anywhere; min-width: 7rem }
+th { vertical-align: bottom }
 summary { cursor: pointer; font-weight: 600; padding: .25rem 0 }
 details > div { display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start }
-pre { flex: 1 1 24rem; margin: 0; padding: 1rem; background: #f8fafc; font-size: 12px;
-  overflow-x: auto }
+pre { flex: 1 1 24rem; min-width: 0; margin: 0; padding: 1rem; background: #f8fafc; font-size: 12px;
+  white-space: pre-wrap; overflow-wrap: anywhere }
 </style>
 """
 
 
-def report(groups: Groups, sections: Sequence[Section]) -> str:
-    title = escape(", ".join(dict.fromkeys(x.name for runs in groups.values() for x in runs)))
+def report(groups: Groups, curves: Figure | list) -> str:
+    curves = sheet(*curves) if isinstance(curves, list) else curves
+    title = escape(", ".join(dict.fromkeys(runs[0].name for runs in groups.values())))
+    rankings = _rankings(groups)
+    scores = f"<h2>Scores</h2>\n{scores_table(groups)}"
     settings = (_setting(label, runs[0], len(groups) == 1) for label, runs in groups.items())
     parts = [
         f"{HEAD}<title>{title}</title>\n<h1>{title}</h1>",
-        f"<h2>Scores</h2>\n{_scores(groups)}",
-        "<h2>Curves</h2>",
-        *(_svg(sheet(section)) for section in sections),
+        *(rankings or [scores]),
+        f"<h2>Curves</h2>\n{_svg(curves)}",
+        *([scores] if rankings else []),
         "<h2>Architecture and spec</h2>",
         *settings,
         "</html>\n",
@@ -62,26 +64,16 @@ def report(groups: Groups, sections: Sequence[Section]) -> str:
     return "\n".join(parts)
 
 
-def _scores(groups: Groups) -> str:
-    def row(tag: str, cells: Sequence[Any]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(_cell(x))}</{tag}>" for x in cells) + "</tr>"
-
-    first = 0 if len(groups) > 1 else 1  # One setting needs no column.
-    summaries = [run.summary for runs in groups.values() for run in runs]
-    keys = [key for key in SUMMARY_KEYS if any(x.get(key) is not None for x in summaries)]
-    headings = ["setting", "run", "seed", *(key.removeprefix("score_") for key in keys)]
-    rows = [row("th", headings[first:])]
-    for label, runs in groups.items():
-        for run in runs:
-            cells = [label, run.folder, run.settings.get(SEED), *map(run.summary.get, keys)]
-            rows.append(row("td", cells[first:]))
-    return "<table>\n" + "\n".join(rows) + "\n</table>"
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, int | float):
-        return f"{value:,}" if isinstance(value, int) else f"{value:.5g}"
-    return "–" if value is None else visible(str(value))
+def _rankings(groups: Groups) -> list[str]:
+    """Of each sweep that was given whole."""
+    runs = [run for members in groups.values() for run in members]
+    folders = dict.fromkeys(run.folder.parent for run in runs if run.folder != run.found_in)
+    return [
+        f"<h2>Ranking of {escape(visible(x.folder.resolve().name))}</h2>\n"
+        f"{ranking_table(x)}\n{_svg(ranking_figure(x))}"
+        for x in map(read_ranking, folders)
+        if x
+    ]
 
 
 def _setting(label: str, run: SavedRun, opened: bool) -> str:

@@ -1,12 +1,9 @@
-"""Finds run folders, reads them, and groups those that differ only in their seed."""
+"""Finds run folders, and reads them."""
 
 import copy
 import csv
-import itertools
 import json
-import math
 import os
-from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,11 +16,10 @@ from rlgraph.compiler.references import anchor_paths, portable
 from rlgraph.errors import UsageError
 from rlgraph.spec import document
 from rlgraph.training.folder import METRICS, SPEC, SUMMARY
-from rlgraph.views.text import brief, env_name, visible
+from rlgraph.views.text import env_name, visible
 
 SEED = "train.seed"
 LEADING_KEYS = ("env.id", "algorithm.type")
-MAX_LABEL_KEYS = 4
 MAX_POINTS = 400  # of one curve
 
 Series = tuple[np.ndarray, np.ndarray]  # steps and values
@@ -32,6 +28,8 @@ Series = tuple[np.ndarray, np.ndarray]  # steps and values
 @dataclass
 class SavedRun:
     folder: Path
+    found_in: Path | None = None  # the path that the user gave
+    window: int = 1  # how many points each point of a curve averages
 
     @cached_property
     def spec(self) -> dict[str, Any]:
@@ -61,49 +59,72 @@ class SavedRun:
         except (OSError, TypeError, ValueError) as error:
             raise UsageError(f"cannot read {path}: {error}") from None
 
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        """metrics.csv, with NaN for a blank. It may be large, so it is not kept."""
+        path = self.folder / METRICS
+        try:
+            return _read_columns(path)
+        except (OSError, ValueError, csv.Error) as error:
+            raise UsageError(f"{path} is not a file of metrics ({error!r})") from None
+
     @cached_property
     def curves(self) -> dict[str, Series]:
         """Each metric that has a value. Terminations are shares of the episodes."""
-        path = self.folder / METRICS
-        try:
-            columns = _read_columns(path)
-            steps = columns.pop("step")
-            columns |= _terminated_shares(columns)
-        except (OSError, ValueError, KeyError, csv.Error) as error:
-            raise UsageError(f"{path} is not a file of metrics ({error!r})") from None
-        known = {name: np.isfinite(values) for name, values in columns.items()}
-        return {k: _thinned(steps[at], columns[k][at]) for k, at in known.items() if at.any()}
+        columns = self.columns
+        steps = columns.pop("step")
+        columns |= _terminated_shares(columns)
+        return {
+            name: _thinned(steps[at], _smoothed(values[at], self.window))
+            for name, values in columns.items()
+            if (at := np.isfinite(values) & np.isfinite(steps)).any()
+        }
 
 
 Groups = Mapping[str, Sequence[SavedRun]]  # the runs of each setting, by its label
 
 
 def _read_columns(path: Path) -> dict[str, np.ndarray]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows, values = csv.reader(file), array("d")
-        names = next(rows, ["step"])
-        for row in rows:
-            if len(row) == len(names):  # A run that is going on may be amid its last row.
-                values.extend([float(cell) if cell else math.nan for cell in row])
-    return dict(zip(names, np.reshape(values, (-1, len(names))).T, strict=True))
+    with path.open(encoding="utf-8-sig") as file:
+        names = next(csv.reader(file), ["step"])
+        if "step" not in names:
+            raise ValueError("it has no column step")
+        # A run that is going on may be amid its last row.
+        whole = (line for line in file if line.count(",") == len(names) - 1)
+        rows = [
+            f",{x.rstrip()},".replace(",,", ",nan,").replace(",,", ",nan,")[1:-1] for x in whole
+        ]
+    values = np.loadtxt(rows, delimiter=",", ndmin=2) if rows else np.empty((0, len(names)))
+    return dict(zip(names, values.T, strict=True))
 
 
 def _terminated_shares(columns: dict[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
     for name, total in (("terminated", "episodes"), ("eval_terminated", "eval_episodes")):
-        if name in columns:
+        if name in columns and total in columns:
             episodes = columns[total]
             if total == "episodes":  # This column counts from the start of the run.
                 episodes = np.diff(episodes, prepend=0)
             yield name, columns[name] / np.where(episodes > 0, episodes, np.nan)
 
 
+def _smoothed(values: np.ndarray, window: int) -> np.ndarray:
+    """The mean of the window around each point, as far as the curve reaches."""
+    if window == 1:
+        return values
+    kernel = np.ones(min(window, 2 * len(values)))
+    start = (len(kernel) - 1) // 2
+    sums, counts = (np.convolve(x, kernel)[start:] for x in (values, np.ones(len(values))))
+    return (sums / counts)[: len(values)]
+
+
 def _thinned(steps: np.ndarray, values: np.ndarray) -> Series:
     """The means over equal stretches of steps, if there are too many points to see."""
     if len(steps) <= MAX_POINTS:
         return steps, values
-    counts = np.histogram(steps, MAX_POINTS)[0]
-    x, y = (np.histogram(steps, MAX_POINTS, weights=w)[0][counts > 0] for w in (steps, values))
-    return x / counts[counts > 0], y / counts[counts > 0]
+    edges = np.linspace(steps[0], steps[-1], MAX_POINTS, endpoint=False)
+    starts = np.unique(np.searchsorted(steps, edges))
+    counts = np.diff(starts, append=len(steps))
+    return np.add.reduceat(steps, starts) / counts, np.add.reduceat(values, starts) / counts
 
 
 def _flatten(value: Any, path: tuple = ()) -> Iterator[tuple[str, Any]]:
@@ -116,53 +137,23 @@ def _flatten(value: Any, path: tuple = ()) -> Iterator[tuple[str, Any]]:
         yield ".".join(path), value
 
 
-def find_runs(paths: Sequence[Path]) -> list[SavedRun]:
+def find_runs(paths: Sequence[Path], window: int = 1) -> list[SavedRun]:
     """The run folders at or below these paths, each once."""
+    if not paths:
+        raise UsageError("give at least one run folder")
     runs: dict[Path, SavedRun] = {}
     for path in paths:
-        found = sorted(Path(x) for x, _, files in os.walk(path) if {SPEC, METRICS} <= set(files))
+        found = [Path(x) for x, _, files in os.walk(path) if {SPEC, METRICS} <= set(files)]
         if not found:
             raise UsageError(
                 f"{path} is no folder with a run ({SPEC} and {METRICS}) in or below it"
             )
-        for folder in found:
-            runs.setdefault(folder.resolve(), SavedRun(folder))
+        for folder in sorted(found):
+            runs.setdefault(folder.resolve(), SavedRun(folder, path, window))
     return list(runs.values())
 
 
 def grouped(runs: Sequence[SavedRun]) -> dict[str, list[SavedRun]]:
-    """The runs of each setting, labelled by the keys that differ or, if many do, by name."""
-    by_setting: dict[str, list[SavedRun]] = {}
-    for run in runs:
-        setting = sorted((k, v) for k, v in run.settings.items() if k != SEED)
-        by_setting.setdefault(repr(setting), []).append(run)
-    groups = list(by_setting.values())
-    keys = _differing_keys([first.settings for first, *_ in groups])
-    labels = [
-        ", ".join(f"{visible(k)}={brief(first.settings[k])}" for k in keys if k in first.settings)
-        or first.name
-        for first, *_ in groups
-    ]
-    if len(keys) > MAX_LABEL_KEYS or len(set(labels)) < len(labels):
-        labels = [f"{_folder_name(members, runs)}: {members[0].name}" for members in groups]
-    return dict(zip(labels, groups, strict=True))
+    from rlgraph.views import settings
 
-
-def _differing_keys(settings: list[dict[str, Any]]) -> list[str]:
-    known = dict.fromkeys([*LEADING_KEYS, *(key for x in settings for key in x if key != SEED)])
-    return [key for key in known if len({repr(x.get(key, ...)) for x in settings}) > 1]
-
-
-def _folder_name(members: Sequence[SavedRun], runs: Sequence[SavedRun]) -> str:
-    """The folder that holds just these runs, or else the first one's, without what all share."""
-    own, every = ([run.folder.resolve().parts for run in x] for x in (members, runs))
-    name = _shared(own)
-    if sum(parts[: len(name)] == name for parts in every) > len(own):
-        name = own[0]
-    return visible("/".join(name[len(_shared(every)) :]) or name[-1])
-
-
-def _shared(paths: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
-    """The parts that all begin with. Unlike os.path.commonpath, it takes several drives."""
-    levels = itertools.takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))
-    return tuple(names[0] for names in levels)
+    return settings.grouped(runs)
