@@ -58,6 +58,11 @@ class Drawing:
     boxes: list[Box]
     arrows: list[Arrow]
     heading: Box | None = None  # stands above all, with no arrow
+    legend: Box | None = None  # and this one below
+
+    @property
+    def captions(self) -> list[Box]:
+        return [box for box in (self.heading, self.legend) if box]
 
     @property
     def groups(self) -> dict[str, list[Box]]:

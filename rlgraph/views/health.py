@@ -18,7 +18,8 @@ from rlgraph.views.runs import _read_columns
 from rlgraph.views.text import visible
 
 NOTABLE = 0.6  # Half of a ReLU layer's units are often dead, to no harm.
-WIDTH = 84  # of the heading, in characters
+GROWN, HUGE = 10.0, 1e6  # a factor of the first weights, and a size that no number should have
+WIDTH = 72  # of the heading, in characters
 FINE, WARNING, TROUBLE = LEVELS = Role.fine, Role.warning, Role.trouble
 
 
@@ -26,37 +27,33 @@ def health_view(run: str | os.PathLike) -> Drawing:
     metrics = Path(run, METRICS)
     experiment, health = health_of(run, _read_columns(metrics) if metrics.is_file() else {})
     network = network_of(experiment.model, lambda node: _box(node, health))
-    return Drawing(network.boxes, network.arrows, heading=_heading(health))
+    return Drawing(network.boxes, network.arrows, _heading(health), _legend(health))
 
 
 def _heading(health: Health) -> Box:
-    outcome, findings = health.outcome, [visible(x.message) for x in health.findings]
-    if outcome is Outcome.learned:
-        notes = ["Amber is worth a look, but did not stop it. Green is fine."]
+    outcome, notes = health.outcome, [visible(x.message) for x in health.findings]
+    if notes or outcome is Outcome.diverged:
+        role = TROUBLE
+    elif outcome.is_bad:
+        role, notes = WARNING, ["These numbers show no reason. It may need more steps."]
     else:
-        notes = ["Red is trouble, amber is worth a look, and green is fine."]
-    if outcome.is_bad and not findings:
-        findings = ["These numbers show no reason. It may need more steps, or more exploration."]
-    if health.rows:
-        notes.append(
-            f"Over {health.rows} steps: a dead unit is off in all, a saturated value is at its "
-            "limit, and the sizes of outputs, weights and gradients are root mean squares."
-        )
-    else:
-        notes = ["It holds no steps, so the outputs are unknown. Sizes are root mean squares."]
-    bad = TROUBLE if health.findings or outcome is Outcome.diverged else WARNING
-    return Box(
-        title=f"{outcome}, at step {health.steps:,}",
-        details=_wrapped(notes),
-        role=bad if outcome.is_bad else FINE if outcome is Outcome.learned else Role.plain,
-        alerts=_wrapped(findings),
-    )
+        role = FINE if outcome is Outcome.learned else Role.plain
+    if not health.rows:
+        notes.append("The run holds no steps, so its outputs are unknown.")
+    lines = (line for note in notes for line in textwrap.wrap(note, WIDTH, break_on_hyphens=False))
+    return Box(f"At step {health.steps:,}, {outcome}", tuple(lines), role)
 
 
-def _wrapped(paragraphs: list[str]) -> tuple[str, ...]:
-    return tuple(
-        x for text in paragraphs for x in textwrap.wrap(text, WIDTH, break_on_hyphens=False)
+def _legend(health: Health) -> Box:
+    title = "Green is fine, amber is worth a look, red is trouble"
+    if health.outcome is Outcome.learned:
+        title = "Green is fine; amber is worth a look, but did not stop the run"
+    shares = (
+        f"A dead unit gives nothing in any of {health.rows} sampled steps.",
+        "A saturated value is at its limit, where it hardly learns.",
     )
+    sizes = "Outputs, weights and gradients: their typical size (root mean square)."
+    return Box(title, (*(shares if health.rows else ()), sizes), Role.plain)
 
 
 def _box(node: Node, health: Health) -> Box:
@@ -92,6 +89,10 @@ def _remarks(node: Node, health: Health) -> Iterator[tuple[Role, str]]:
             yield LEVELS[(share >= NOTABLE) + (share >= STUCK)], f"{percent(share)} {word}"
     if own.value is not None and node.name in health.impossible:
         yield TROUBLE, f"expects {number(own.value)}, beyond the rewards"
+    if max(own.weights or 0, own.output or 0) > HUGE and node.stage == "network":
+        yield TROUBLE, "huge numbers"
+    elif own.weights and own.first_weights and own.weights > max(GROWN * own.first_weights, 1):
+        yield WARNING, f"weights grew {number(own.weights / own.first_weights)}×"
     if own.gradient == 0 and health.updates:
         yield WARNING, "no gradient"
     if node.stage != "network" and (own.output or 0) > LARGE_INPUT and not node.output.categorical:

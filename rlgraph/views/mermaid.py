@@ -20,7 +20,7 @@ BRACKETS = {
     "cylinder": ("[(", ")]"),
 }
 SPACING = {"rankSpacing": 24, "nodeSpacing": 30, "padding": 8, "wrappingWidth": 400}
-HEADING_WIDTH = 900  # in pixels; its lines are broken already
+CAPTION_WIDTH = 900  # in pixels; its lines are broken already
 # All that Mermaid, Markdown or HTML could take for syntax. Even within quotes, Mermaid reads a line
 # with "direction TB" in it as a statement.
 _SYNTAX = re.compile(r"[^\w .,×\[\]-]|(?<![^\W_])_|_(?![^\W_])|(?<=direction) ")
@@ -32,8 +32,7 @@ def diagram(experiment: Experiment, view: str = "network") -> str:
 
 def flowchart(drawing: Drawing, name: str = "The diagram") -> str:
     ids = {box: f"n{i}" for i, box in enumerate(drawing.boxes)}  # Names are only ever labels.
-    heading = [drawing.heading] if drawing.heading else []
-    spacing = SPACING | ({"wrappingWidth": HEADING_WIDTH} if heading else {})
+    spacing = SPACING | ({"wrappingWidth": CAPTION_WIDTH} if drawing.captions else {})
     lines = [f"%%{{init: {json.dumps({'flowchart': spacing})}}}%%"]
     for i, (title, boxes) in enumerate(drawing.groups.items()):
         nodes = [ids[box] + _node(box) for box in boxes]
@@ -44,11 +43,14 @@ def flowchart(drawing: Drawing, name: str = "The diagram") -> str:
     for arrow in drawing.arrows:
         label = f'|"{escape(arrow.label)}"|' if arrow.label else ""
         lines.append(f"{ids[arrow.source]} -->{label} {ids[arrow.target]}")
-    for box in heading:  # Links that are not drawn keep it above the inputs.
-        targets = {arrow.target for arrow in drawing.arrows}
-        lines.append(f"heading{_node(box)}")
-        lines += [f"heading ~~~ {ids[x]}" for x in drawing.boxes if x not in targets]
-    for role in dict.fromkeys(box.role for box in (*drawing.boxes, *heading)):
+    sources, targets = {x.source for x in drawing.arrows}, {x.target for x in drawing.arrows}
+    if drawing.heading:  # Links that are not drawn keep a caption in its place.
+        lines.append(f"heading{_node(drawing.heading)}")
+        lines += [f"heading ~~~ {name}" for box, name in ids.items() if box not in targets]
+    if drawing.legend:
+        lines.append(f"legend{_node(drawing.legend)}")
+        lines += [f"{name} ~~~ legend" for box, name in ids.items() if box not in sources]
+    for role in dict.fromkeys(box.role for box in (*drawing.boxes, *drawing.captions)):
         lines.append(f"classDef {role.name} fill:{role.fill},stroke:{role.outline},color:{INK}")
     chart = "flowchart TD\n" + "".join(f"  {line}\n" for line in lines)
     if len(chart) > MAX_CHARACTERS or len(drawing.arrows) > MAX_EDGES:

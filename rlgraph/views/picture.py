@@ -27,8 +27,8 @@ CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline"}
 @styled()
 def picture(drawing: Drawing) -> Figure:
     layout = arrange(drawing, _measure)
-    if drawing.heading:
-        layout.places[drawing.heading] = _above(list(layout.places.values()), drawing.heading)
+    for box in drawing.captions:
+        layout.places[box] = _caption(box, list(layout.places.values()), box is drawing.heading)
     (left, top), (right, bottom) = _bounds(list(layout.places.values()), MARGIN)
     figure = Figure(figsize=((right - left) / 72, (bottom - top) / 72))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(bottom, top))
@@ -49,15 +49,17 @@ def picture(drawing: Drawing) -> Figure:
     for arrow, place in layout.labels.items():
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         axes.text(place.x, place.y, arrow.label, color=ARROW, bbox=backing, **CENTRED)
-    for box in filter(None, (drawing.heading, *drawing.boxes)):
+    for box in (*drawing.boxes, *drawing.captions):
         _draw_box(axes, box, layout.places[box])
     return figure
 
 
-def _above(others: list[Place], box: Box) -> Place:
-    (left, top), (right, _) = _bounds(others, 2 * PADDING)
+def _caption(box: Box, others: list[Place], above: bool) -> Place:
+    (left, top), (right, bottom) = _bounds(others, 2 * PADDING)
     place = _measure(box)
-    place.x, place.y = (left + right) / 2, top - place.height / 2
+    place.width += 3 * PADDING  # In pixels, a long line comes out wider than it measures.
+    place.x = (left + right) / 2
+    place.y = top - place.height / 2 if above else bottom + place.height / 2
     return place
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.experience.rewards import PER_STEP, REWARD_CLIP
 from rlgraph.model.node import Node, ancestors
-from rlgraph.training.health.measure import Arrays, NodeHealth, root_mean_square
+from rlgraph.training.health.measure import Arrays, NodeHealth
 from rlgraph.training.health.outcome import Columns, filled
 
 STUCK = 0.9  # a share of dead or saturated units at which a layer passes on next to nothing
@@ -142,7 +142,7 @@ def _high_rate(run: Evidence) -> Iterator[Finding]:
     key = max(rates, key=rates.__getitem__, default=None)
     if key is None or rates[key] <= HIGH_RATE * usual:
         return
-    seen = f"it is {rates[key]:g}"
+    seen = f"{key} is {rates[key]:g}"
     if (kl := filled(run.columns, "approx_kl").max(initial=0)) > HIGH_KL:
         seen += f", and updates moved the policy by a KL of up to {number(kl)}, where 0.02 is usual"
     elif GROWN_WEIGHTS < (growth := _growth_of_weights(run)) < math.inf:
@@ -159,12 +159,14 @@ def _peak(schedule: Any) -> float:
 
 
 def _growth_of_weights(run: Evidence) -> float:
-    model = run.experiment.model
-    first = {w: np.zeros(w.shape) for w in model.weights.parameters(model.nodes)}
-    for w, array in first.items():
-        w.initialize(array, run.experiment.spec["train"]["seed"])
-    before = root_mean_square(first.values())
-    return root_mean_square(run.arrays[w.name] for w in first) / before if before else 1.0
+    count = run.experiment.model.parameter_count
+    sizes = [
+        np.sqrt(count([x])) * np.array([own.weights, own.first_weights])
+        for x, own in run.network()
+        if own.weights is not None
+    ]
+    now, first = np.linalg.norm(sizes, axis=0)
+    return float(now / first) if first else 1.0
 
 
 def _diverging_values(run: Evidence) -> Iterator[Finding]:

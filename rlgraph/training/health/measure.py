@@ -25,6 +25,7 @@ class NodeHealth:
 
     output: float | None = None
     weights: float | None = None
+    first_weights: float | None = None  # as an untrained network has them
     gradient: float | None = None
     dead: float | None = None  # the share of its units that are off in every row
     saturated: float | None = None  # the share of its values that are at a limit
@@ -47,6 +48,7 @@ def measure(experiment: Experiment, arrays: Arrays, sample: Arrays) -> dict[str,
         for node in model.nodes:
             if weights := {w.name: arrays[w.name] for w in model.weights.parameters([node])}:
                 health[node.name].weights = root_mean_square(weights.values())
+                health[node.name].first_weights = _first_weights(experiment, node)
                 health[node.name].gradient = _gradient(weights, arrays)
         if sample:
             outputs, actions = _replay(experiment, arrays, sample)
@@ -60,6 +62,13 @@ def measure(experiment: Experiment, arrays: Arrays, sample: Arrays) -> dict[str,
 def root_mean_square(arrays: Iterable[np.ndarray]) -> float:
     values = np.concatenate([x.ravel() for x in arrays], dtype=float)
     return math.sqrt(np.square(values).mean())
+
+
+def _first_weights(experiment: Experiment, node: Node) -> float:
+    first = {w: np.zeros(w.shape, w.dtype) for w in experiment.model.weights.parameters([node])}
+    for w, array in first.items():
+        w.initialize(array, experiment.spec["train"]["seed"])
+    return root_mean_square(first.values())
 
 
 def _gradient(weights: Arrays, arrays: Arrays) -> float | None:

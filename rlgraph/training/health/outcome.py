@@ -18,12 +18,12 @@ Columns = Mapping[str, np.ndarray]  # of metrics.csv, with NaN for a blank
 
 
 class Outcome(StrEnum):
-    learned = "The run has learned"
-    failed = "The run does no better than at its start"
-    little = "The run has learned little"
-    lost = "The run has lost what it had learned"
-    diverged = "The run diverged"
-    unknown = "The scores do not show whether the run has learned"
+    learned = "the run has learned"
+    failed = "the run does no better than at its start"
+    little = "the run has learned little"
+    lost = "the run has lost what it had learned"
+    diverged = "the run diverged"
+    unknown = "the scores do not show whether the run has learned"
 
     @property
     def is_bad(self) -> bool:
