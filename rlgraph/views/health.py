@@ -14,7 +14,7 @@ from rlgraph.training.health.record import Health
 from rlgraph.training.health.stored import health_of
 from rlgraph.views.architecture import kind_and_size, network_of
 from rlgraph.views.drawing import Box, Drawing, Role
-from rlgraph.views.runs import _read_columns
+from rlgraph.views.runs import SavedRun
 from rlgraph.views.text import visible
 
 NOTABLE = 0.6  # Half of a ReLU layer's units are often dead, to no harm.
@@ -24,8 +24,8 @@ FINE, WARNING, TROUBLE = LEVELS = Role.fine, Role.warning, Role.trouble
 
 
 def health_view(run: str | os.PathLike) -> Drawing:
-    metrics = Path(run, METRICS)
-    experiment, health = health_of(run, _read_columns(metrics) if metrics.is_file() else {})
+    columns = SavedRun(Path(run)).columns if Path(run, METRICS).is_file() else {}
+    experiment, health = health_of(run, columns)
     network = network_of(experiment.model, lambda node: _box(node, health))
     return Drawing(network.boxes, network.arrows, _heading(health), _legend(health))
 
@@ -39,7 +39,7 @@ def _heading(health: Health) -> Box:
     else:
         role = FINE if outcome is Outcome.learned else Role.plain
     if not health.rows:
-        notes.append("The run holds no steps, so its outputs are unknown.")
+        notes.append("The checkpoint holds no steps, so the outputs are unknown.")
     lines = (line for note in notes for line in textwrap.wrap(note, WIDTH, break_on_hyphens=False))
     return Box(f"At step {health.steps:,}, {outcome}", tuple(lines), role)
 
@@ -61,7 +61,7 @@ def _box(node: Node, health: Health) -> Box:
     sizes = {"outputs": own.output, "weights": own.weights, "gradient": own.gradient}
     known = ", ".join(f"{name} {number(x)}" for name, x in sizes.items() if x is not None)
     role = max((level for level, _ in remarks), key=LEVELS.index, default=FINE)
-    if role is WARNING and any(node.name == x.node for x in health.findings):
+    if any(node.name == x.node for x in health.findings):
         role = TROUBLE
     elif role is TROUBLE and health.outcome is Outcome.learned:
         role = WARNING

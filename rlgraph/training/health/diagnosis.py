@@ -18,6 +18,7 @@ STUCK = 0.9  # a share of dead or saturated units at which a layer passes on nex
 LARGE_INPUT, LARGE_REWARD = 100.0, 1000.0
 HIGH_RATE = 3.0  # as a factor of the algorithm's default
 HIGH_KL, GROWN_WEIGHTS = 0.5, 5.0
+LOW_ENTROPY = 0.05  # as a share of the first
 NARROW, WIDE = 0.01, 5.0  # deviations of an action, whose Box spans [-1, 1]
 
 
@@ -36,8 +37,8 @@ class Finding:
 
 
 def percent(share: float) -> str:
-    """Only all is 100 %."""
-    return f"{min(round(100 * share), 100 if share == 1 else 99)} %"
+    """Rounded down, so that only all is 100 %."""
+    return f"{math.floor(100 * share + 1e-9)} %"
 
 
 def number(x: float) -> str:
@@ -90,8 +91,8 @@ class Evidence:
             return None
         # Where the weight of entropy is logged, as in SAC, entropy is a reward too.
         bonus = np.multiply(*(self.columns.get(x, np.nan) for x in ("ent_coef", "entropy")))
-        low, high = (pick(np.append(rewards, 0)) + pick(np.append(bonus, 0)) for pick in EXTREMES)
-        ends = [low * horizon, high * horizon]
+        parts = np.append(rewards, 0), np.append(bonus, 0)
+        ends = [horizon * sum(map(extreme, parts)) for extreme in (np.nanmin, np.nanmax)]
         if "replay/reward" not in self.arrays:  # A sample may miss a rare reward; returns do not.
             ends += list(filled(self.columns, "return") * self.arrays.get("reward/gain", 1.0))
         return float(min(ends)), float(max(ends))
@@ -105,7 +106,6 @@ class Evidence:
         return not low - margin <= value <= high + margin
 
 
-EXTREMES = np.nanmin, np.nanmax
 Check = Callable[[Evidence], Iterator[Finding]]
 
 
@@ -241,12 +241,17 @@ def _more_exploration(run: Evidence) -> tuple[str, str]:
 
 
 def _collapsed_entropy(run: Evidence) -> Iterator[Finding]:
-    heads = [head.name for head in run.experiment.task.heads]
+    heads = run.experiment.task.heads
+    unmasked = [head.name for head in heads if not head.mask]  # A mask comes after the network.
     for node, health in run.network():
-        if node.output.probabilities and node.block in heads and (health.saturated or 0) >= STUCK:
-            share = percent(health.saturated or 0)
-            seen = f"{node.name} is sure of one action in {share} of states, so it tries no other"
+        sure = health.saturated or 0
+        if node.output.probabilities and node.block in unmasked and sure >= STUCK:
+            seen = f"{node.name} is sure of one action in {percent(sure)} of states"
             yield Finding("collapsed entropy", node.name, seen, *_more_exploration(run))
+    entropy = filled(run.columns, "entropy")
+    if all(x.discrete for x in heads) and entropy.size and entropy[-1] < LOW_ENTROPY * entropy[0]:
+        seen = f"the policy's entropy fell from {number(entropy[0])} to {number(entropy[-1])}"
+        yield Finding("collapsed entropy", None, seen, *_more_exploration(run))
 
 
 def _deviation(run: Evidence) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from rlgraph.compiler.experiment import Experiment
 FEWEST_ROWS = 3
 EARLY_ROWS = 20  # show the noise of the first one
 CLEAR = 2.5  # A gain of so many deviations of that noise is no chance.
+ROUNDING = 1e-7  # of the numbers in metrics.csv
 ENDING = 0.1  # the share of the rows that are a run's end
 ENOUGH = 0.25  # the share of the way to its goal, or to its own peak, that a run must end at
 Columns = Mapping[str, np.ndarray]  # of metrics.csv, with NaN for a blank
@@ -71,7 +72,9 @@ def _outcome(training: np.ndarray, evaluations: np.ndarray, goal: float | None) 
     smooth = np.convolve(training, np.ones(window) / window, "valid")
     gain = max([smooth[-1], *evaluations[-1:]]) - start
     peak = max([smooth.max(), *evaluations]) - start
-    chance = CLEAR * _noise(training[:EARLY_ROWS]) + 1e-9 * abs(start)
+    noise = _noise(training[:EARLY_ROWS]) * math.sqrt(1 + 1 / window)
+    # In a few rows, a steep rise looks like noise. But chance does not halve a cost.
+    chance = float(np.clip(CLEAR * noise, ROUNDING * abs(start), abs(start) / 2))
     needed = 0.0 if goal is None else ENOUGH * (goal - start)
     if peak > max(2 * chance, needed) and gain < ENOUGH * peak:
         return Outcome.lost

@@ -42,13 +42,16 @@ def health_of(run: str | os.PathLike, columns: Columns) -> tuple[Experiment, Hea
         rows = len(replayed.get("reward", ()))
         arrays |= {"replay/reward": replayed["reward"]} if rows else {}
         sample = _thinned(replayed) if rows else _played(stored)
+    steps = int(arrays.get("clock/steps", stored.progress.get("steps", 0)))
+    if "step" in columns:  # A run that is going on has logged beyond its checkpoint.
+        columns = {name: x[columns["step"] <= steps] for name, x in columns.items()}
     return experiment, examine(
         experiment,
         arrays,
         sample=sample,
         columns=columns,
         outcome=outcome_of(experiment, columns),
-        steps=int(arrays.get("clock/steps", stored.progress.get("steps", 0))),
+        steps=steps,
     )
 
 
