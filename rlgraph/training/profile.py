@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rlgraph.engine.interpreter import OPCODES, WIDE
+from rlgraph.engine.interpreter import OPCODES, op_of
 from rlgraph.engine.loops import ticks_per_second
 from rlgraph.engine.machine import Machine
 
@@ -48,7 +48,7 @@ def profile_of(machine: Machine, seconds: dict[str, float], steps: int) -> dict[
     ops: dict[str, dict[str, float]] = {}
     for kernel, code in OPCODES.items():
         if act[code] or learn[code]:
-            times = ops.setdefault(kernel.removesuffix(WIDE), {"acting": 0.0, "update": 0.0})
+            times = ops.setdefault(op_of(kernel), {"acting": 0.0, "update": 0.0})
             times["acting"] += act[code]
             times["update"] += learn[code]
     rest = max(seconds["training"] - act.sum() - learn.sum(), 0.0)
