@@ -226,7 +226,10 @@ def scatter(code: Code) -> None:
     out, x, indices, runs, last, width, length = code.arguments(7)
     with code.when(length == 1), code.loop(0, runs) as run:
         code.store_lane(out, code.load_index(indices, run, last), code.load_one(x, run))
-    with code.when(length > 1), code.loop(0, runs) as run:
+    with code.when(length == 2), code.loop(0, runs) as run:  # such as one float64
+        target = out + code.load_index(indices, run, last) * width * 4
+        code.store_integer(target, 0, code.load_integer(x, run))
+    with code.when(length > 2), code.loop(0, runs) as run:
         target = out + code.load_index(indices, run, last) * width * 4
         _copy_row(code, target, x + run * length * 4, length)
 

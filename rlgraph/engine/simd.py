@@ -121,7 +121,9 @@ class Code:
         return self.builder.bitcast(moved, kind.as_pointer())
 
     def load_integer(self, address: Value, index: Any) -> Value:
-        return Value(self.builder, self.builder.load(self._pointer(address, index, I64, I64)))
+        return Value(
+            self.builder, self.builder.load(self._pointer(address, index, I64, I64), align=4)
+        )
 
     def load_index(self, address: Value, index: Any, last: Value) -> Value:
         """A float64 row number as an integer from 0 to `last`, whatever it was."""
@@ -134,7 +136,7 @@ class Code:
         )
 
     def store_integer(self, address: Value, index: Any, value: Value) -> None:
-        self.builder.store(value.raw, self._pointer(address, index, I64, I64))
+        self.builder.store(value.raw, self._pointer(address, index, I64, I64), align=4)
 
     def load(self, address: Value, index: Any = 0) -> Value:
         pointer = self._pointer(address, index, self.vector.element, self.vector)

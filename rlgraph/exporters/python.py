@@ -73,7 +73,7 @@ def _mask(observation, mask):
     heads, sizes, places = zip(*MASKS)
     if mask is None:
         if None in places:
-            raise ValueError("this policy's action mask is not in the observation; pass it as mask=")
+            raise ValueError("the action mask is not in the observation; pass it as mask=")
         mask = [_member(observation, path, shape)[a:b] for path, shape, a, b in places]
     allowed = _flat([mask[head] for head in heads] if isinstance(mask, dict) else mask) != 0
     if allowed.size != sum(sizes):

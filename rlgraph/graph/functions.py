@@ -184,7 +184,7 @@ def halt(condition: Tensor, reason: str) -> None:
 
 def require_finite(x: Tensor, reason: str) -> None:
     if x.size:
-        halt(x.reduce("unless_finite"), reason)
+        halt(x - x if x.size == 1 else x.reduce("unless_finite"), reason)
 
 
 class Stream(Variable):

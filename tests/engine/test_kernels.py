@@ -194,9 +194,9 @@ def test_special_values_pass_through(op):
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
-@pytest.mark.parametrize("place", [0, 15, 16, 99])
-def test_the_guard_sees_one_bad_value(bad, place):
-    x = Variable("x", (100,))
+@pytest.mark.parametrize(("size", "place"), [(1, 0), (100, 0), (100, 15), (100, 16), (100, 99)])
+def test_the_guard_sees_one_bad_value(bad, size, place):
+    x = Variable("x", (size,))
     machine = Machine(record(lambda: fn.require_finite(x, "bad") or []))
     assert machine.run("p") is None
     machine[x][place] = bad

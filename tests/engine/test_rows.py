@@ -11,7 +11,7 @@ from rlgraph.graph.tensor import F32, F64, U8, Program, Variable, constant
 
 @pytest.mark.parametrize("runner", [Machine, Oracle])
 @pytest.mark.parametrize("dtype", [F32, F64, U8], ids=str)
-@pytest.mark.parametrize("width", [1, 3, 16, 67])
+@pytest.mark.parametrize("width", [1, 2, 3, 16, 67])
 def test_rows_land_where_they_are_sent_and_nowhere_else(runner, dtype, width):
     values = np.random.default_rng(width).integers(256, size=(6, width))
     store, neighbour = (Variable(name, (8, width), dtype, 7) for name in ("store", "neighbour"))
