@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rlgraph.errors import quoted
+
 
 def closing_lines(summary: dict[str, Any], folder: Path, launch: float = 0.0) -> Iterator[str]:
     """`launch` is the seconds that the command took before the run began."""
@@ -14,6 +16,9 @@ def closing_lines(summary: dict[str, Any], folder: Path, launch: float = 0.0) ->
     yield f"time: {sum(seconds.values()):.1f} s in all ({parts})"
     if summary["score"] is not None:
         yield from _score_lines(summary)
+    if findings := summary["diagnosis"]:
+        yield from (f"diagnosis: {finding['message']}" for finding in findings)
+        yield f"  See it with: rlgraph diagram {quoted(folder)} --view health -o health.png"
     yield f"run: {folder}"
 
 

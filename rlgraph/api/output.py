@@ -1,4 +1,4 @@
-"""Writes what a call or a command was asked for."""
+"""The paths that a call is given, and the file that it is asked for."""
 
 import os
 from collections.abc import Iterable
@@ -6,6 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.errors import UsageError
+
+Paths = str | os.PathLike | Iterable[str | os.PathLike]
+
+
+def paths_of(given: Paths) -> list[Path]:
+    if not (paths := [given] if isinstance(given, str | os.PathLike) else list(given)):
+        raise UsageError("give at least one run")
+    return [Path(x) for x in paths]
 
 
 def write_output(path: Path, content: str | bytes, *, inputs: Iterable[Any]) -> None:

@@ -95,6 +95,8 @@ def train(
         finally:
             summary = summary_of(trainer, profile)
             write_text(folder / names.SUMMARY, json.dumps(summary, indent=2) + "\n")
+    for finding in summary["diagnosis"]:
+        log.warning(f"diagnosis: {finding['message']}", extra={"in_summary": True})
     if trainer.stop_requested:  # It came too late to stop this run, but the caller must hear of it.
         raise KeyboardInterrupt
     return Run(folder, experiment.spec, summary, None if isinstance(env, str) else env)
@@ -129,7 +131,7 @@ def _take_folder(folder: Path, trainer: Trainer, replacing: bool) -> None:
         clear(folder, keep=(LAST,))
     trainer.save(folder)
     trainer.save_best()
-    for stale in (names.SUMMARY, names.CURVES):
+    for stale in (names.SUMMARY, names.CURVES, names.DIVERGENCE):
         remove(folder / stale)
     if not trainer.selection and (folder / BEST).exists():  # From now on best means last.
         set_best_aside(folder, trainer.first_step)

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rlgraph.compiler.experiment import Spec
+from rlgraph.compiler.parcel import Parcel
 from rlgraph.compiler.references import init_from, portable
 from rlgraph.compiler.sources import Sources, edited, files_of, sources_of
 from rlgraph.errors import RunError, UsageError
@@ -51,13 +52,18 @@ class Plan:
         return sources_of(*(x.spec for x in self.settings))
 
     @cached_property
+    def parcel(self) -> Parcel | None:
+        return Parcel.pack([x.spec for x in self.settings])
+
+    @cached_property
     def fingerprint(self) -> str:
         """It stays the same when the project moves."""
         scales = [x.log for x in self.search.ranges.values()]
         home = next((x.parent for x in self.base.files), Path())
         settings = [(list(x.labels.items()), portable(x.spec, home)) for x in self.settings]
         origins = dict.fromkeys(filter(None, (init_from(x.spec) for x in self.settings)))
-        return fingerprint([self.checkpoint, scales, settings, list(map(_weights_digest, origins))])
+        parts = [self.checkpoint, scales, settings, list(map(_weights_digest, origins))]
+        return fingerprint([*parts, self.parcel.digest] if self.parcel else parts)
 
     def default_folder(self) -> Path:
         """Edited code makes another sweep."""
@@ -85,9 +91,10 @@ class Plan:
         else:
             same, changed = record.plan == self.fingerprint, edited(record.sources, self.sources)
         if not same:
+            what = "the spec, code and data as they were" if self.parcel else "the spec as it was"
             return (
-                f"{folder} holds a different sweep ({record.command}, with the spec as it was "
-                "then); only --seeds and --trials may change, so choose another --out"
+                f"{folder} holds a different sweep ({record.command}, with {what} then); "
+                "only --seeds and --trials may change, so choose another --out"
             )
         if changed:
             return (

@@ -3,13 +3,14 @@
 import glob
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rlgraph import resources
+from rlgraph.compiler.parcel import Parcel
 from rlgraph.compiler.sources import edited, sources_of
 from rlgraph.errors import RunError, UsageError, import_extra
 from rlgraph.sweeps.folder import (
@@ -58,8 +59,9 @@ def sweep(
     scheduler: str | None = None,
     checkpoint: str = "best",
     retry: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Results:
-    """The arguments are those of `rlgraph sweep`."""
+    """The arguments are those of `rlgraph sweep`. `progress` hears how many trials are done."""
     if jobs and scheduler is not None:
         raise UsageError("--jobs is for this machine; a cluster runs one trial in each thread")
     if trials and not searches:
@@ -80,10 +82,16 @@ def sweep(
     options = [*(f"--grid {x}" for x in grids), *(f"--search {x}" for x in searches)]
     plan = Plan(base, search, options, checkpoint, here=scheduler is None)
     path, plan = _folder_and_plan(out, plan)
-    settings = plan.settings  # Any fault is found before the folder is made.
+    settings, parcel = plan.settings, plan.parcel  # Any fault is found before the folder is made.
+    total = seeds * (trials if searches else size)
     metric = plan.base.compile(plan.candidates[0]).evaluation["metric"] or "return"
-    with _holding(path, plan) as record, closing(_executor(scheduler, jobs, settings)) as executor:
-        runner = _Runner(executor, plan, path, seeds, retry, metric)
+    with (
+        _holding(path, plan) as record,
+        closing(_executor(scheduler, jobs, settings, parcel)) as executor,
+    ):
+        runner = _Runner(
+            executor, plan, path, seeds, retry, metric, lambda done: progress(done, total)
+        )
         log.info(f"Sweeping in {path}, {executor.description}")
         if record.former_defaults:
             log.info("An earlier rlgraph began this sweep, so it keeps that release's defaults.")
@@ -127,15 +135,17 @@ def _holding(folder: Path, plan: Plan) -> Iterator[Record]:
         yield record
 
 
-def _executor(scheduler: str | None, jobs: int | None, settings: Sequence[Setting]) -> Any:
+def _executor(
+    scheduler: str | None, jobs: int | None, settings: Sequence[Setting], parcel: Parcel | None
+) -> Any:
     if scheduler is not None:
         from rlgraph.sweeps.cluster import DaskExecutor
 
-        return DaskExecutor(scheduler)
+        return DaskExecutor(scheduler, parcel)
     cores, threads = resources.cores(), max(x.spec["train"]["threads"] for x in settings)
     if jobs and jobs > cores:
         log.warning(f"--jobs {jobs}: running {cores} at a time, one for each available core.")
-    return LocalExecutor(min(jobs or max(cores // threads, 1), cores))
+    return LocalExecutor(min(jobs or max(cores // threads, 1), cores), parcel)
 
 
 @dataclass
@@ -146,6 +156,8 @@ class _Runner:
     seeds: int
     retry: bool
     metric: str
+    progress: Callable[[int], None]
+    done: int = 0  # trials, over all rounds of a search
 
     def run(self, settings: Sequence[Setting]) -> list[Standing]:
         """Run the trials that have no outcome yet."""
@@ -162,15 +174,21 @@ class _Runner:
         total = len(outcomes) + len(due)
         if outcomes and due:
             log.info(f"{len(outcomes)} of {total} trials are done already.")
+        self._count(len(outcomes))
         for trial, outcome in self.executor.run(due):
             self._require_unedited(trial)
             write_outcome(trial.folder, outcome)
             outcomes[trial.folder] = outcome
+            self._count(1)
             log.info(f"[{len(outcomes)}/{total}] {trial.folder.name}: {self._describe(outcome)}")
         return [
             Standing(setting, {seed: outcomes[run] for seed, run in folders.items()})
             for setting, folders in zip(settings, runs, strict=True)
         ]
+
+    def _count(self, trials: int) -> None:
+        self.done += trials
+        self.progress(self.done)
 
     def _earlier(self, run: Path) -> Outcome | None:
         """A trial's outcome. If it has to start afresh, this clears its folder."""

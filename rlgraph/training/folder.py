@@ -17,9 +17,10 @@ from rlgraph.training.files import discard_partial, retry_while_busy
 SPEC, METRICS, SUMMARY = "spec.yaml", "metrics.csv", "summary.json"
 DIAGRAM, CURVES, TENSORBOARD, LOCK = "diagram.mmd", "curves.png", "tensorboard", ".lock"
 PLOT, GIF = "overview.png", "play.gif"  # what `plot` and `play` write there by default
+DIVERGENCE = "diverged.json"  # the health of a run at the step where it diverged
 EVENTS_SUFFIX = ".rlgraph"
 # A checkpoint goes last, so that a folder that is being cleared still counts as a run.
-FILES = (SUMMARY, CURVES, METRICS, DIAGRAM, SPEC, BEST, LAST)
+FILES = (DIVERGENCE, SUMMARY, CURVES, METRICS, DIAGRAM, SPEC, BEST, LAST)
 # What the start of a file holds if a run wrote it. A user may have files of the same names.
 SIGNATURES = {
     LAST: rb'"rlgraph"',

@@ -13,6 +13,7 @@ import numpy as np
 from rlgraph.compiler.run_settings import INFO
 from rlgraph.training.drivers.base import SUCCESS
 from rlgraph.training.folder import SUMMARY
+from rlgraph.training.health import diagnose
 from rlgraph.training.metrics import Metrics
 from rlgraph.training.profile import profile_of
 from rlgraph.training.scores import Scores
@@ -48,6 +49,7 @@ def summary_of(trainer: Trainer, profile: bool) -> dict[str, Any]:
         "best_score": best and best.score,
         "best_steps": best and best.steps,
         "solved": trainer.solved(),
+        "diagnosis": diagnose(trainer),
         "episodes_cut": selection.history.latest_cut if selection else 0,
         "compiled_environment": bool(trainer.driver.state),
         "seed": trainer.settings["seed"],

@@ -20,6 +20,7 @@ from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
 from rlgraph.training.drivers import open_driver
 from rlgraph.training.drivers.base import Divergence, EnvironmentFault, UnknownInfo
 from rlgraph.training.evaluation import SLICE, edit_notice
+from rlgraph.training.health import explain_divergence
 from rlgraph.training.profile import Stopwatch
 from rlgraph.training.resume import require_same_experiment
 from rlgraph.training.schedule import Counts, Schedule, budget_share, episode_seeds
@@ -163,8 +164,7 @@ class Trainer:
             where = f"training diverged at step {self.now()['steps']:,}: {error}"
             culprit = state.unsound(self.machine)
             where += f", and {culprit}" if culprit and culprit != str(error) else ""
-            advice = "Lower learning_rate, or scale the observations and rewards."
-            raise RunError(f"{where}. {advice}\n{self._kept()}") from None
+            raise RunError(f"{where}.\n{explain_divergence(self)}\n{self._kept()}") from None
 
     def _train_or_save(self) -> None:
         try:
