@@ -149,6 +149,13 @@ def test_two_projects_may_use_one_name_and_an_edit_counts(tmp_path):
 
 LAYER = "@nn.layer\ndef faulty(x):\n    "
 DQN = "from rlgraph.algorithms.dqn import DQN\n@nn.algorithm\nclass Faulty(DQN):\n    "
+LEARN = (
+    DQN
+    + """target_update_interval = None
+    def learn(self, b):
+        error = (self.forward(b.obs)["q"] - self.forward(b.next_obs, self.target())["q"]).sum(1)
+        """
+)
 MISTAKES = {
     "syntax": ("def faulty(x:\n", "mine.py:2: SyntaxError"),
     "import": ("import no_such_package\n", "mine.py:2: ModuleNotFoundError"),
@@ -169,6 +176,23 @@ MISTAKES = {
     "frozen": (DQN + "def setup(self): self.gamma = 1\n", "mine.py:5: AttributeError: gamma"),
     "action": (DQN + "def decide(self, f, s=None): return f['q']\n", "mine.py:5: an action must"),
     "missing": ("@nn.algorithm\nclass Faulty(nn.OffPolicy): pass\n", "needs the method outputs"),
+    "init": (DQN + "def __init__(self): pass\n", "mine.py:3: write no __init__"),
+    "torch": (
+        LEARN + "error.unsqueeze(1)\n",
+        "mine.py:8: AttributeError: 'Tensor' object has no attribute 'unsqueeze'; write x[:, None]",
+    ),
+    "pairs": (LEARN + "b.mean(nn.square(error.reshape(-1) - b.reward))\n", "which pairs all rows"),
+    "stale": (
+        LEARN + "self.minimize(b.mean(error**2), self.group('q'))\n",
+        "self.update_targets()",
+    ),
+    "detached": (LEARN + "self.minimize(error.detach().sum(), self.group('q'))\n", "not depend"),
+    "left out": (
+        LEARN + "self.minimize(error.sum() * self.parameter('t'), self.group('q'))\n"
+        "        self.update_targets()\n",
+        "no minimize changes t;",
+    ),
+    "rate": (DQN + "v_learning_rate: float = 0.1\n", "no group is named 'v'"),
     "idle": (DQN + "def learn(self, b): pass\n", "never changes a weight"),
 }
 

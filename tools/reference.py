@@ -1,7 +1,7 @@
 """Writes docs/spec.md from the definitions of the spec language: python -m tools.reference"""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,10 @@ from rlgraph.experience.replay import PRIORITIES
 from rlgraph.layers.network import INIT
 from rlgraph.nn.noise import NOISE
 from rlgraph.spec.kinds import REQUIRED, Choice, Key, Record
+from tools.markdown import table
 
 PAGE = Path(__file__).parents[1] / "docs" / "spec.md"
 TEMPLATE = Path(__file__).with_name("reference.md")
-
-
-def table(header: list[str], rows: Iterator[list[str]] | list[list[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    cells = ([" ".join(cell.replace("|", "\\|").split()) for cell in line] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
 def as_yaml(value: Any) -> str:

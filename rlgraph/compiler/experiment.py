@@ -10,7 +10,7 @@ from typing import Any
 from rlgraph.algorithms import ALGORITHMS, Algorithm
 from rlgraph.compiler import language
 from rlgraph.compiler.default_network import expand_short_form
-from rlgraph.compiler.imports import folders_of, import_all, written_imports
+from rlgraph.compiler.imports import files_of, import_all, written_imports
 from rlgraph.compiler.policy_check import claim_policy_state
 from rlgraph.compiler.references import anchor_paths, init_from
 from rlgraph.compiler.run_settings import complete_evaluation, evaluation_settings
@@ -82,7 +82,7 @@ def compile_spec(
     imports = written_imports(with_imports, origin)
     if interface is None:
         import_all(imports, Faults(with_imports))
-    with users_names(folders_of(imports)), blaming_users():
+    with users_names(files_of(imports)), blaming_users():
         return _compile(root, origin, overrides, interface)
 
 

@@ -19,8 +19,8 @@ def written_imports(root: Item, source: Path) -> list[str]:
     return [anchor_reference(name, source) for name in names if name and isinstance(name, str)]
 
 
-def folders_of(imports: Iterable[str]) -> list[Path]:
-    return [file.parent for file in map(user_code.file_of, imports) if file]
+def files_of(imports: Iterable[str]) -> list[Path]:
+    return [file for file in map(user_code.file_of, imports) if file]
 
 
 def import_all(imports: Iterable[str], faults: Faults | None = None) -> None:

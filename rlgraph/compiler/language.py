@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from rlgraph.algorithms import ALGORITHMS
-from rlgraph.compiler.imports import folders_of
+from rlgraph.compiler.imports import files_of
 from rlgraph.compiler.run_settings import EVALUATE, TRAIN
 from rlgraph.envs.settings import ENV
 from rlgraph.layers import STAGES
@@ -142,6 +142,6 @@ SPEC.hint = _section_of
 
 def schema(imports: Iterable[str] = ()) -> dict[str, Any]:
     """With the names that these files and modules define, once they are imported."""
-    with users_names(folders_of(imports)) if imports else nullcontext():
+    with users_names(files_of(imports)) if imports else nullcontext():
         draft = "http://json-schema.org/draft-07/schema#"
         return {"$schema": draft, "title": "rlgraph spec", **SPEC.schema()}

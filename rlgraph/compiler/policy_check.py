@@ -1,13 +1,16 @@
 """Checks what an algorithm records, for the mistakes that would otherwise train in silence."""
 
+from collections.abc import Iterator
+
 from rlgraph.errors import UsageError
+from rlgraph.experience.replay import PrioritizedReplay
 from rlgraph.graph import functions as fn
 from rlgraph.graph.ops import OPS
-from rlgraph.graph.tensor import Program, Role, Tensor
+from rlgraph.graph.tensor import Program, Role, Tensor, Variable
 from rlgraph.model.model import Model
-from rlgraph.model.node import Parameter
 from rlgraph.nn.base import Algorithm
 from rlgraph.spec.blame import place_of
+from rlgraph.spec.declarations import class_keys
 
 
 def claim_policy_state(algorithm: Algorithm, model: Model) -> None:
@@ -31,9 +34,33 @@ def written(program: Program) -> list[Tensor]:
 
 
 def require_learning(algorithm: Algorithm, program: Program) -> None:
-    if not any(isinstance(x, Parameter) for x in written(program)):
-        problem = "it never changes a weight; call self.minimize(loss, group) in its update"
+    if problem := next(_omissions(algorithm, program), None):
         raise UsageError(f"{place_of(type(algorithm))}{problem}")
+
+
+def _omissions(algorithm: Algorithm, program: Program) -> Iterator[str]:
+    changed = set(written(program))
+    if not any(isinstance(x, Variable) and x.role is Role.WEIGHT for x in changed):
+        yield "it never changes a weight; call self.minimize(loss, group) in its update"
+    for x in program.variables.values():
+        if x.role is Role.WEIGHT and x not in changed:
+            yield f"no minimize changes {x.name}; give it a group, if need be with a rate of 0"
+        if x.role is Role.TARGET and x not in changed:
+            yield "it reads self.target(), but never calls self.update_targets()"
+    replay = algorithm.experience
+    if isinstance(replay, PrioritizedReplay) and replay.highest not in changed:
+        yield "prioritized_replay needs a call of self.replay.update_priorities(batch, error)"
+    for key in class_keys(algorithm.__class__):
+        name = key.removesuffix("_learning_rate")
+        if (
+            name != key
+            and getattr(algorithm, key) is not None
+            and name not in algorithm.groups_made
+        ):
+            yield f"{key} has no effect, as no group is named {name!r}"
+    for node in algorithm.model.nodes:
+        if node.has_training_mode and not algorithm.has_training_pass:
+            yield f"{node.type} needs the pass that is differentiated to have training=True"
 
 
 def require_action(algorithm: Algorithm, action: object, rows: int) -> None:
@@ -41,5 +68,6 @@ def require_action(algorithm: Algorithm, action: object, rows: int) -> None:
     if not isinstance(action, Tensor) or action.shape != shape:
         raise UsageError(
             f"{place_of(algorithm.decide)}an action must be a tensor of shape "
-            f"{list(shape)}, not {action!r}; a Discrete action is its index, as from nn.argmax"
+            f"{list(shape)}, not {action!r}; a Discrete action is its index, as from nn.argmax "
+            "of [batch, actions], and a reduction keeps its axis"
         )

@@ -39,6 +39,10 @@ class Batch(Transition):
     weight: Tensor | None = None  # of each row in a mean: 0 for padding, or undoing a priority
 
     def mean(self, x: Tensor) -> Tensor:
+        if _pairs_all_rows(x, len(self.alive)):
+            raise ValueError(
+                "a [batch] met a [batch, 1], which pairs all rows; make both [batch, 1]"
+            )
         return (x if self.weight is None or not x.shape else x * self.weight).mean()
 
     def variance(self, x: Tensor) -> Tensor:
@@ -49,3 +53,11 @@ class Batch(Transition):
             return x
         centred = x - self.mean(x)
         return centred / (fn.sqrt(self.mean(fn.square(centred))) + 1e-8)
+
+
+def _pairs_all_rows(x: Tensor, rows: int) -> bool:
+    """Whether x is a square that broadcasting made of two computed vectors."""
+    if x.shape != (rows, rows) or rows == 1 or x.op == "matmul":
+        return False
+    shapes = {y.shape for y in x.inputs if y.inputs}
+    return {(rows,), (rows, 1)} <= shapes or any(_pairs_all_rows(y, rows) for y in set(x.inputs))

@@ -4,15 +4,24 @@ import inspect
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 from rlgraph.errors import UsageError
 from rlgraph.graph.tensor import F32, Tensor
-from rlgraph.model.signal import LayerError, Signal
+from rlgraph.model.signal import MAX_WIDTH, LayerError, Signal
 from rlgraph.spec.blame import place_of
 from rlgraph.spec.declarations import function_keys
-from rlgraph.spec.kinds import NAME, Key
+from rlgraph.spec.kinds import NAME, Either, Key, whole, word
 from rlgraph.spec.registry import Registry, spec_name
+
+# For a layer's key named `units`.
+Units = Annotated[
+    int,
+    Key(
+        Either(whole(1, MAX_WIDTH), word("auto")),
+        "`auto` is the size of the one output that it feeds.",
+    ),
+]
 
 
 @dataclass(frozen=True)

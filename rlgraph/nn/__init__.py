@@ -51,7 +51,7 @@ from rlgraph.graph.functions import (
 )
 from rlgraph.graph.tensor import F32, F64, Operand, Role, Tensor, Variable, constant, repeat, when
 from rlgraph.model.forward import ForwardPass
-from rlgraph.model.layer import layer, preprocessor
+from rlgraph.model.layer import Units, layer, preprocessor
 from rlgraph.model.layer_state import (
     history,
     is_collecting,

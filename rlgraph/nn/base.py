@@ -94,6 +94,8 @@ class Algorithm(Settings):
         self.task = task
         self._rule = OPTIMIZERS.get(chosen(self.optimizer)[0]) if self.optimizer else None
         self._declared: dict[str, Any] = {}
+        self.groups_made: set[str] = set()
+        self.has_training_pass = False
 
     # Its place in a spec.
 
@@ -164,6 +166,7 @@ class Algorithm(Settings):
     ) -> ForwardPass:
         """With `training`, all or these nodes use dropout and batch statistics."""
         nodes = self.model.nodes if training is True else training or ()
+        self.has_training_pass |= bool(nodes)
         return self.model.forward(obs, weights, training=set(nodes), stream=self.stream("dropout"))
 
     def group(self, name: str, parameters: Sequence[Parameter] | None = None) -> Group:
@@ -175,6 +178,7 @@ class Algorithm(Settings):
             parameters = self.model.weights.parameters(self.model.feeding(name))
             if name not in self.model.blocks:
                 raise LookupError(f"the network has no block {name!r}; give the parameters")
+        self.groups_made.add(name)
         rate = getattr(self, f"{name}_learning_rate", None)
         return Group(name, list(parameters), self.learning_rate if rate is None else rate)
 

@@ -73,6 +73,9 @@ class Optimizer:
         if len(set(parameters)) < len(parameters):
             raise ValueError("these groups share a parameter, which would take two steps")
         grads = dict(zip(parameters, gradients(loss, parameters), strict=True))
+        for group in groups:
+            if group.parameters and all(_is_zero(grads[w]) for w in group.parameters):
+                raise ValueError(f"this loss does not depend on the group {group.name!r}")
         scale: Operand = 1.0
         if max_norm is not None and grads:
             scale = fn.minimum(max_norm / (length_of(grads) + 1e-6), 1.0)
@@ -87,6 +90,10 @@ class Optimizer:
                 rule = self._rules.setdefault(group.name, fresh)
                 rule.step(own, self._clock.value(group.rate), scale)
                 keep_in_bounds(group.parameters)
+
+
+def _is_zero(gradient: Tensor) -> bool:
+    return gradient.op == "constant" and not gradient.attrs["value"].any()
 
 
 def length_of(grads: Gradients) -> Tensor:

@@ -10,6 +10,20 @@ from typing import Any
 from rlgraph.errors import UsageError
 from rlgraph.spec.registry import USERS_MODULES
 
+# For habits from PyTorch and Stable-Baselines3.
+INSTEAD = {
+    "dim": "the axis alone, as in x.mean(1), which keeps it",
+    "unsqueeze": "x[:, None]",
+    "squeeze": "x.flat() or x.reshape(…)",
+    "view": "x.reshape(…)",
+    "gather": "nn.pick(x, index)",
+    "clamp": "nn.clip(x, low, high)",
+    "backward": "self.minimize(loss, group)",
+    "abs": "abs(x)",
+    "cat": "nn.concat(parts)",
+    "done": "batch.alive or batch.discount",
+}
+
 
 @contextmanager
 def blaming_users(as_error: type[UsageError] = UsageError) -> Iterator[None]:
@@ -44,5 +58,9 @@ def missing(instance: object, method: str) -> UsageError:
 
 def describe_at(error: Exception, file: str, line: int) -> str:
     kind = "" if isinstance(error, UsageError) else f"{type(error).__name__}: "
+    wanted = error.name if isinstance(error, AttributeError) else "dim" * ("'dim'" in str(error))
+    hint = f"; write {INSTEAD[wanted]}" if wanted in INSTEAD else ""
     linecache.checkcache(file)
-    return f"{file}:{line}: {kind}{error}\n    {linecache.getline(file, line).strip()}".rstrip()
+    return (
+        f"{file}:{line}: {kind}{error}{hint}\n    {linecache.getline(file, line).strip()}".rstrip()
+    )

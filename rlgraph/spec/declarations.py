@@ -8,7 +8,7 @@ import functools
 import inspect
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -33,13 +33,15 @@ def function_keys(function: Any, inputs: int, more: Mapping[Any, Kind] = {}) -> 
     }
 
 
-@functools.cache
-def class_keys(owner: Any) -> dict[str, Key]:
+def _class_keys(owner: type) -> dict[str, Key]:
     return {
         name: _key(name, hint, getattr(owner, name, REQUIRED), PLAIN)
         for name, hint in typing.get_type_hints(owner, include_extras=True).items()
         if typing.get_origin(hint) is not typing.ClassVar and not name.startswith("_")
     }
+
+
+class_keys: Callable[[type], dict[str, Key]] = functools.cache(_class_keys)
 
 
 def _key(name: str, hint: Any, default: Any, known: Mapping[Any, Kind]) -> Key:

@@ -267,7 +267,7 @@ class Choice(Kind):
 
     def remedy(self, name: str) -> str:
         """For a name that is not defined."""
-        own = "; for one of your own, list its file in imports"
+        own = " (for one of your own, list its file in imports)"
         return suggest(name, self.definitions) + own * isinstance(self.definitions, Registry)
 
     def _settings_of(self, name: str) -> Kind:

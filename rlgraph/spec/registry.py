@@ -13,19 +13,19 @@ from rlgraph.errors import UsageError
 
 T = TypeVar("T")
 
-# While a spec is being read, the folders of the files that it imports.
-_folders: ContextVar[Collection[Path] | None] = ContextVar("folders", default=None)
+# While a spec is being read, the files that it imports.
+_imported: ContextVar[Collection[Path] | None] = ContextVar("imported", default=None)
 USERS_MODULES: set[str] = set()  # the names of those that hold a definition
 
 
 @contextmanager
-def users_names(folders: Collection[Path]) -> Iterator[None]:
-    """Let registries show users' definitions. Those from these folders hide any namesakes."""
-    token = _folders.set(folders)
+def users_names(files: Collection[Path]) -> Iterator[None]:
+    """Let registries show users' definitions. Those in or beside these files hide namesakes."""
+    token = _imported.set(files)
     try:
         yield
     finally:
-        _folders.reset(token)
+        _imported.reset(token)
 
 
 def spec_name(definition: Any) -> str:
@@ -65,22 +65,22 @@ class Registry(Mapping[str, T]):
         self._users[name][file] = entry
 
     def __getitem__(self, name: str) -> T:
-        folders = _folders.get()
-        if name in self._built_in or folders is None:
+        files = _imported.get()
+        if name in self._built_in or files is None:
             return self._built_in[name]
         entries = self._users[name]
-        near = [x for x in entries if x and any(x.is_relative_to(y) for y in folders)]
-        first, *others = near or entries
+        near = [x for x in entries if x and any(x.is_relative_to(y.parent) for y in files)]
+        first, *others = [x for x in near if x in files] or near or entries
         if others:
             places = " and in ".join(str(x or "this program") for x in (first, *others))
             raise UsageError(f"the {self.noun} {name} is defined in {places}; rename one")
         return entries[first].value
 
     def __contains__(self, name: object) -> bool:
-        return name in self._built_in or (_folders.get() is not None and name in self._users)
+        return name in self._built_in or (_imported.get() is not None and name in self._users)
 
     def __iter__(self) -> Iterator[str]:
-        return iter([*self._built_in, *(() if _folders.get() is None else self._users)])
+        return iter([*self._built_in, *(() if _imported.get() is None else self._users)])
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
