@@ -53,7 +53,8 @@ def measure(experiment: Experiment, arrays: Arrays, sample: Arrays) -> dict[str,
         if sample:
             outputs, actions = _replay(experiment, arrays, sample)
             for node, output in outputs.items():
-                _describe_output(health[node.name], node, output)
+                if all(f"obs/{field}" in sample for field in node.fields):
+                    _describe_output(health[node.name], node, output)
             _describe_heads(health, experiment, actions)
             _describe_values(health, experiment, outputs, sample.get("action", actions))
     return health
