@@ -92,8 +92,8 @@ def _compile(
     root, postponed = _override_written(root, overrides)
     faults = Faults(root)
     spec = language.SPEC.resolve(root, (), faults)
-    if faults.found and spec["imports"] and interface is not None:
-        needed = ", ".join(spec["imports"])
+    if faults.found and interface is not None:
+        needed = ", ".join(spec["imports"] or ["whatever defined these names for its training"])
         faults.add(("imports",), f"loading a run imports nothing; first import {needed}")
     if faults.under("env") or not spec["env"] or not spec["algorithm"]:
         faults.check()
