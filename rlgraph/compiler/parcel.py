@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.algorithms import ALGORITHMS
+from rlgraph.compiler import imports
 from rlgraph.compiler.experiment import Spec
-from rlgraph.compiler.imports import folders_of
 from rlgraph.compiler.references import code_locations
 from rlgraph.compiler.sources import files_of, sources_of
 from rlgraph.envs import given, shipping
@@ -99,7 +99,7 @@ def _definitions(specs: Sequence[Spec]) -> Definitions:
     built_in = {(noun, name) for noun, registry in REGISTRIES.items() for name in registry}
     for spec in specs:
         words = set(_words([spec["preprocess"], spec["network"], spec["algorithm"]]))
-        with users_names(folders_of(spec["imports"])):
+        with users_names(imports.files_of(spec["imports"])):
             for noun, registry in REGISTRIES.items():
                 for name in sorted(words.intersection(registry)):
                     if (noun, name) in built_in or (noun, name) in found:
