@@ -11,6 +11,7 @@ from rlgraph.spec.document import dump
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.views.architecture import full_view
 from rlgraph.views.figures import render, sheet
+from rlgraph.views.health import health_view
 from rlgraph.views.picture import picture
 from rlgraph.views.ranking import ranking_figure
 from rlgraph.views.runs import Groups, SavedRun
@@ -20,6 +21,7 @@ from rlgraph.views.text import visible
 
 log = logging.getLogger("rlgraph")
 
+OWN_SCORES = "<p>As each run reported them. The ranking played other episodes.</p>\n"
 HEAD = """<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -50,13 +52,15 @@ def report(groups: Groups, curves: Figure | list) -> str:
     curves = sheet(*curves) if isinstance(curves, list) else curves
     title = escape(", ".join(dict.fromkeys(runs[0].name for runs in groups.values())))
     rankings = _rankings(groups)
-    scores = f"<h2>Scores</h2>\n{scores_table(groups)}"
-    settings = (_setting(label, runs[0], len(groups) == 1) for label, runs in groups.items())
+    scores = f"<h2>Scores</h2>\n{OWN_SCORES * bool(rankings)}{scores_table(groups)}"
+    drawn: dict[str, str] = {}  # Most settings share their architecture.
+    settings = (_setting(k, runs[0], len(groups) == 1, drawn) for k, runs in groups.items())
     parts = [
         f"{HEAD}<title>{title}</title>\n<h1>{title}</h1>",
         *(rankings or [scores]),
         f"<h2>Curves</h2>\n{_svg(curves)}",
         *([scores] if rankings else []),
+        *_health(groups),
         "<h2>Architecture and spec</h2>",
         *settings,
         "</html>\n",
@@ -76,11 +80,29 @@ def _rankings(groups: Groups) -> list[str]:
     ]
 
 
-def _setting(label: str, run: SavedRun, opened: bool) -> str:
+def _health(groups: Groups) -> list[str]:
+    run, *others = (run for runs in groups.values() for run in runs)
+    if others:
+        return []
     try:
-        stored = Checkpoint.find(run.folder)
-        import_all(stored.spec.get("imports", []))
-        architecture = _svg(picture(full_view(stored.experiment())))
+        _with_imports(run)
+        return [f"<h2>Health</h2>\n{_svg(picture(health_view(run.folder)))}"]
+    except UsageError as error:
+        log.warning(f"The report has no health view: {error}")
+        return []
+
+
+def _with_imports(run: SavedRun) -> Checkpoint:
+    """The run's checkpoint, once the user's layers that it names are imported."""
+    stored = Checkpoint.find(run.folder)
+    import_all(stored.spec.get("imports", []))
+    return stored
+
+
+def _setting(label: str, run: SavedRun, opened: bool, drawn: dict[str, str]) -> str:
+    try:
+        view = full_view(_with_imports(run).experiment())
+        architecture = drawn[repr(view)] = drawn.get(repr(view)) or _svg(picture(view))
     except UsageError as error:
         log.warning(f"The report has no architecture for {run.folder}: {error}")
         architecture = ""

@@ -32,14 +32,21 @@ def interval(scores: np.ndarray) -> tuple[float, float]:
 
 def intervals(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lower and the upper ends of each row's interval."""
-    means = np.sort(scores) @ _resampling_weights(scores.shape[1])
-    means.sort()
-    low, high = (means[:, round(tail / 100 * (BAND_RESAMPLES - 1))] for tail in TAILS)
+    weights, shares = _resamples(scores.shape[1])
+    means = np.sort(scores) @ weights
+    order, rows = means.argsort(), np.arange(len(scores))
+    below = shares[order].cumsum(1)
+    low, high = (means[rows, order[rows, (below < tail / 100).sum(1)]] for tail in TAILS)
     return low, high
 
 
 @cache
-def _resampling_weights(count: int) -> np.ndarray:
-    """A resample's interquartile mean is a weighted sum of the sorted scores. A column for each."""
-    ranks = _middle_half(np.random.default_rng(0).integers(count, size=(BAND_RESAMPLES, count)))
-    return np.array([(ranks == rank).mean(1) for rank in range(count)])
+def _resamples(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of each distinct resample, as a column, and how often it was drawn, as a share.
+
+    A resample's interquartile mean is a weighted sum of the sorted scores, and few seeds allow few
+    such sums.
+    """
+    drawn = np.random.default_rng(0).integers(count, size=(BAND_RESAMPLES, count))
+    ranks, times = np.unique(_middle_half(drawn), axis=0, return_counts=True)
+    return np.array([(ranks == rank).mean(1) for rank in range(count)]), times / BAND_RESAMPLES

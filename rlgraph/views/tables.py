@@ -35,26 +35,26 @@ def ranking_table(ranking: Ranking) -> str:
         f"Ranked by the {ranking.basis}: the interquartile mean (IQM) over seeds, "
         "with its bootstrap interval."
     )
-    return f"{_table(headings, rows)}\n<p>{escape(note)}</p>"
+    table = _table([_row("th", headings), *(_row("td", row) for row in rows)])
+    return f"{table}\n<p>{escape(note)}</p>"
 
 
 def scores_table(groups: Groups) -> str:
-    first = 0 if len(groups) > 1 else 1  # One setting needs no column.
     summaries = [run.summary for runs in groups.values() for run in runs]
     keys = [key for key in SUMMARY_KEYS if any(x.get(key) is not None for x in summaries)]
-    headings = ["setting", "run", "seed", *(key.removeprefix("score_") for key in keys)]
-    rows = [
-        [label, run.folder, (run.summary or {"seed": run.settings.get(SEED)}).get("seed")]
-        + [run.summary.get(key) for key in keys]
-        for label, runs in groups.items()
-        for run in runs
-    ]
-    return _table([x.replace("_", " ") for x in headings[first:]], (row[first:] for row in rows))
+    headings = ["run", "seed", *(key.removeprefix("score_").replace("_", " ") for key in keys)]
+    rows = [_row("th", headings)]
+    for label, runs in groups.items():
+        if len(groups) > 1:
+            rows.append(f"<tr><th class=long colspan={len(headings)}>{escape(label)}</th></tr>")
+        for run in runs:
+            seed = run.summary["seed"] if "seed" in run.summary else run.settings.get(SEED)
+            rows.append(_row("td", [run.folder, seed, *map(run.summary.get, keys)]))
+    return _table(rows)
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    lines = [_row("th", headings), *(_row("td", row) for row in rows)]
-    return "<table>\n" + "\n".join(lines) + "\n</table>"
+def _table(rows: Iterable[str]) -> str:
+    return "<table>\n" + "\n".join(rows) + "\n</table>"
 
 
 def _row(tag: str, values: Sequence[Any]) -> str:
@@ -62,7 +62,8 @@ def _row(tag: str, values: Sequence[Any]) -> str:
     for value in values:
         text = _text(value)
         long = len(text) > LONG and not isinstance(value, tuple)
-        cells.append(f"<{tag}{' class=long' * long}>{escape(text)}</{tag}>")
+        markup = escape(text).replace(".", ".<wbr>") if tag == "th" else escape(text)
+        cells.append(f"<{tag}{' class=long' * long}>{markup}</{tag}>")
     return f"<tr>{''.join(cells)}</tr>"
 
 
