@@ -6,9 +6,11 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+from rlgraph.compiler.experiment import Experiment
 from rlgraph.model.node import Node
 from rlgraph.training.folder import METRICS
 from rlgraph.training.health.diagnosis import LARGE_INPUT, STUCK, number, percent
+from rlgraph.training.health.measure import first_weights
 from rlgraph.training.health.outcome import Outcome
 from rlgraph.training.health.record import Health
 from rlgraph.training.health.stored import health_of
@@ -26,7 +28,7 @@ FINE, WARNING, TROUBLE = LEVELS = Role.fine, Role.warning, Role.trouble
 def health_view(run: str | os.PathLike) -> Drawing:
     columns = SavedRun(Path(run)).columns if Path(run, METRICS).is_file() else {}
     experiment, health = health_of(run, columns)
-    network = network_of(experiment.model, lambda node: _box(node, health))
+    network = network_of(experiment.model, lambda node: _box(node, health, experiment))
     return Drawing(network.boxes, network.arrows, _heading(health), _legend(health))
 
 
@@ -56,8 +58,8 @@ def _legend(health: Health) -> Box:
     return Box(title, (*(shares if health.rows else ()), sizes), Role.plain)
 
 
-def _box(node: Node, health: Health) -> Box:
-    own, remarks = health.nodes[node.name], list(_remarks(node, health))
+def _box(node: Node, health: Health, experiment: Experiment) -> Box:
+    own, remarks = health.nodes[node.name], list(_remarks(node, health, experiment))
     sizes = {"outputs": own.output, "weights": own.weights, "gradient": own.gradient}
     known = ", ".join(f"{name} {number(x)}" for name, x in sizes.items() if x is not None)
     role = max((level for level, _ in remarks), key=LEVELS.index, default=FINE)
@@ -76,7 +78,7 @@ def _box(node: Node, health: Health) -> Box:
     )
 
 
-def _remarks(node: Node, health: Health) -> Iterator[tuple[Role, str]]:
+def _remarks(node: Node, health: Health, experiment: Experiment) -> Iterator[tuple[Role, str]]:
     own = health.nodes[node.name]
     if not all(math.isfinite(x or 0) for x in (own.output, own.weights, own.gradient)):
         yield TROUBLE, "diverged"
@@ -91,8 +93,10 @@ def _remarks(node: Node, health: Health) -> Iterator[tuple[Role, str]]:
         yield TROUBLE, f"expects {number(own.value)}, beyond the rewards"
     if max(own.weights or 0, own.output or 0) > HUGE and node.stage == "network":
         yield TROUBLE, "huge numbers"
-    elif own.weights and own.first_weights and own.weights > max(GROWN * own.first_weights, 1):
-        yield WARNING, f"weights grew {number(own.weights / own.first_weights)}×"
+    elif own.weights and own.weights > 1:  # A head often starts near 0, and is meant to grow.
+        growth = own.weights / (first_weights(experiment, [node]) or math.inf)
+        if growth > GROWN:
+            yield WARNING, f"weights grew {number(growth)}×"
     if own.gradient == 0 and health.updates:
         yield WARNING, "no gradient"
     if node.stage != "network" and (own.output or 0) > LARGE_INPUT and not node.output.categorical:

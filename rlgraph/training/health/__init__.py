@@ -10,9 +10,10 @@ import numpy as np
 from rlgraph.errors import RunError
 from rlgraph.training import state
 from rlgraph.training.files import write_text
+from rlgraph.training.folder import DIVERGENCE
 from rlgraph.training.health.measure import kept_sample
 from rlgraph.training.health.outcome import Columns, Outcome, outcome_of
-from rlgraph.training.health.record import DIVERGENCE, Health, examine
+from rlgraph.training.health.record import Health, examine
 
 if TYPE_CHECKING:
     from rlgraph.training.trainer import Trainer

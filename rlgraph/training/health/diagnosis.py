@@ -11,13 +11,13 @@ import numpy as np
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.experience.rewards import PER_STEP, REWARD_CLIP
 from rlgraph.model.node import Node, ancestors
-from rlgraph.training.health.measure import Arrays, NodeHealth
+from rlgraph.training.health.measure import Arrays, NodeHealth, first_weights, root_mean_square
 from rlgraph.training.health.outcome import Columns, filled
 
 STUCK = 0.9  # a share of dead or saturated units at which a layer passes on next to nothing
 LARGE_INPUT, LARGE_REWARD = 100.0, 1000.0
-HIGH_RATE = 3.0  # as a factor of the algorithm's default
-HIGH_KL, GROWN_WEIGHTS = 0.5, 5.0
+HIGH_RATE, VERY_HIGH_RATE = 3.0, 10.0  # as factors of the algorithm's default
+HIGH_KL, GROWN_WEIGHTS = 0.5, 3.0
 LOW_ENTROPY = 0.05  # as a share of the first
 NARROW, WIDE = 0.01, 5.0  # deviations of an action, whose Box spans [-1, 1]
 
@@ -142,10 +142,10 @@ def _high_rate(run: Evidence) -> Iterator[Finding]:
     key = max(rates, key=rates.__getitem__, default=None)
     if key is None or rates[key] <= HIGH_RATE * usual:
         return
-    seen = f"{key} is {rates[key]:g}"
+    seen, very_high = f"{key} is {rates[key]:g}", rates[key] >= VERY_HIGH_RATE * usual
     if (kl := filled(run.columns, "approx_kl").max(initial=0)) > HIGH_KL:
         seen += f", and updates moved the policy by a KL of up to {number(kl)}, where 0.02 is usual"
-    elif GROWN_WEIGHTS < (growth := _growth_of_weights(run)) < math.inf:
+    elif very_high and GROWN_WEIGHTS < (growth := _growth_of_weights(run)) < math.inf:
         seen += f", and the weights have grown to {number(growth)} times their first size"
     elif run.diverged:
         seen += f", which is {number(rates[key] / usual)} times the default"
@@ -159,14 +159,9 @@ def _peak(schedule: Any) -> float:
 
 
 def _growth_of_weights(run: Evidence) -> float:
-    count = run.experiment.model.parameter_count
-    sizes = [
-        np.sqrt(count([x])) * np.array([own.weights, own.first_weights])
-        for x, own in run.network()
-        if own.weights is not None
-    ]
-    now, first = np.linalg.norm(sizes, axis=0)
-    return float(now / first) if first else 1.0
+    model = run.experiment.model
+    now = root_mean_square(run.arrays[w.name] for w in model.weights.parameters(model.nodes))
+    return now / (first_weights(run.experiment, model.nodes) or math.inf)
 
 
 def _diverging_values(run: Evidence) -> Iterator[Finding]:

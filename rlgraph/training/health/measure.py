@@ -25,7 +25,6 @@ class NodeHealth:
 
     output: float | None = None
     weights: float | None = None
-    first_weights: float | None = None  # as an untrained network has them
     gradient: float | None = None
     dead: float | None = None  # the share of its units that are off in every row
     saturated: float | None = None  # the share of its values that are at a limit
@@ -48,7 +47,6 @@ def measure(experiment: Experiment, arrays: Arrays, sample: Arrays) -> dict[str,
         for node in model.nodes:
             if weights := {w.name: arrays[w.name] for w in model.weights.parameters([node])}:
                 health[node.name].weights = root_mean_square(weights.values())
-                health[node.name].first_weights = _first_weights(experiment, node)
                 health[node.name].gradient = _gradient(weights, arrays)
         if sample:
             outputs, actions = _replay(experiment, arrays, sample)
@@ -65,8 +63,9 @@ def root_mean_square(arrays: Iterable[np.ndarray]) -> float:
     return math.sqrt(np.square(values).mean())
 
 
-def _first_weights(experiment: Experiment, node: Node) -> float:
-    first = {w: np.zeros(w.shape, w.dtype) for w in experiment.model.weights.parameters([node])}
+def first_weights(experiment: Experiment, nodes: Iterable[Node]) -> float:
+    """Their size in an untrained network. Drawing them again can be slow."""
+    first = {w: np.zeros(w.shape, w.dtype) for w in experiment.model.weights.parameters(nodes)}
     for w, array in first.items():
         w.initialize(array, experiment.spec["train"]["seed"])
     return root_mean_square(first.values())
@@ -102,9 +101,10 @@ def _replay(
         taken = column("action", best.shape[1], F32) if "action" in sample else best
         forward.action = fn.clip(taken, -1.0, 1.0)
         outputs = {x: kept(str(i), forward.signal(x).tensor) for i, x in enumerate(model.nodes)}
+    for name, variable in program.variables.items():  # The oracle starts from these, not afresh.
+        if name in given:
+            program.variables[name] = Variable(name, variable.shape, variable.dtype, given[name])
     oracle = Oracle({"health": program})
-    for name in oracle.arrays.keys() & given.keys():
-        oracle.arrays[name][...] = given[name]
     oracle.run("health")
     return {node: oracle[x] for node, x in outputs.items()}, oracle[best]
 

@@ -80,7 +80,7 @@ def _outcome(training: np.ndarray, evaluations: np.ndarray, goal: float | None) 
         return Outcome.lost
     if gain <= chance:
         return Outcome.failed
-    return Outcome.little if peak < needed else Outcome.learned
+    return Outcome.little if gain < needed else Outcome.learned
 
 
 def _noise(values: np.ndarray) -> float:

@@ -10,8 +10,6 @@ from rlgraph.training.health.diagnosis import Evidence, Finding, findings_of
 from rlgraph.training.health.measure import Arrays, NodeHealth, measure
 from rlgraph.training.health.outcome import Columns, Outcome
 
-DIVERGENCE = "diverged.json"
-
 
 @dataclass
 class Health:

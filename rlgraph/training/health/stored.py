@@ -17,9 +17,10 @@ from rlgraph.nn.base import GRADIENT_LENGTH
 from rlgraph.training import state
 from rlgraph.training.checkpoint import EXPERIENCE, Checkpoint
 from rlgraph.training.evaluation import Evaluator, in_setting
+from rlgraph.training.folder import DIVERGENCE
 from rlgraph.training.health.measure import Arrays, kept_sample
 from rlgraph.training.health.outcome import Columns, outcome_of
-from rlgraph.training.health.record import DIVERGENCE, Health, examine
+from rlgraph.training.health.record import Health, examine
 
 log = logging.getLogger("rlgraph")
 
