@@ -80,7 +80,7 @@ def label_of(item: Item) -> str:
     if isinstance(item.value, str):
         plain = re.fullmatch(r"\w[\w./-]*", item.value) and "'" not in dump([item.value])
         return item.value if plain else json.dumps(item.value, ensure_ascii=False)
-    return item.text or json.dumps(item.value)
+    return item.text or json.dumps(item.value).replace("Infinity", ".inf")
 
 
 def grid_options(grids: Axes) -> list[str]:

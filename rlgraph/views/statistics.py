@@ -11,7 +11,8 @@ import numpy as np
 CONFIDENCE = 95
 TAILS = 50 - CONFIDENCE / 2, 50 + CONFIDENCE / 2
 RESAMPLES = 10_000
-BAND_RESAMPLES = 2_000  # A figure needs thousands of intervals.
+# A figure needs thousands of intervals, and many seeds make nearly every resample distinct.
+MANY_SEEDS, FEWER_RESAMPLES = 9, 2_000
 
 
 def _middle_half(scores: np.ndarray) -> np.ndarray:
@@ -47,6 +48,7 @@ def _resamples(count: int) -> tuple[np.ndarray, np.ndarray]:
     A resample's interquartile mean is a weighted sum of the sorted scores, and few seeds allow few
     such sums.
     """
-    drawn = np.random.default_rng(0).integers(count, size=(BAND_RESAMPLES, count))
+    total = RESAMPLES if count < MANY_SEEDS else FEWER_RESAMPLES
+    drawn = np.random.default_rng(0).integers(count, size=(total, count))
     ranks, times = np.unique(_middle_half(drawn), axis=0, return_counts=True)
-    return np.array([(ranks == rank).mean(1) for rank in range(count)]), times / BAND_RESAMPLES
+    return np.array([(ranks == rank).mean(1) for rank in range(count)]), times / total
