@@ -17,7 +17,8 @@ class _Messages(logging.Handler):
     """Looks standard error up each time, as the live progress display stands in for it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr, flush=True)
+        if not hasattr(record, "in_summary"):  # The closing lines will say it.
+            print(record.getMessage(), file=sys.stderr, flush=True)
 
 
 def main() -> None:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from rlgraph import __version__
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -16,9 +18,7 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib import metadata
-
-        print(f"rlgraph {metadata.version('rlgraph-agents')}")
+        print(f"rlgraph {__version__}")
         raise typer.Exit
 
 

@@ -3,28 +3,31 @@
 import sys
 from contextlib import redirect_stdout
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rlgraph.api.output import write_output
-from rlgraph.cli.common import Settings, SpecFiles, app
-from rlgraph.errors import UsageError
+import rlgraph
+from rlgraph.cli.common import Settings, app
 
 
 class View(StrEnum):
     network = "network"
     full = "full"
     system = "system"
+    health = "health"
 
 
 @app.command()
 def diagram(
-    specs: SpecFiles,
+    sources: Annotated[list[Path], typer.Argument(metavar="SPEC|RUN...", help="Specs or runs.")],
     view: Annotated[
-        View, typer.Option(help="full adds signals and preprocessors; system is the loop.")
+        View,
+        typer.Option(
+            help="full adds signals and preprocessors; system is the loop; "
+            "health is what each node does in a run."
+        ),
     ] = View.network,
     out: Annotated[
         Path | None,
@@ -32,40 +35,14 @@ def diagram(
     ] = None,
     settings: Settings = None,
 ) -> None:
-    """Draw specs, by default as Mermaid on standard output."""
-    from rlgraph.compiler.experiment import compile_spec
+    """Draw specs or runs, by default as Mermaid on standard output."""
+    from rlgraph.api.diagram import page_of, save_diagrams
     from rlgraph.spec.overrides import parse_settings
-    from rlgraph.views.architecture import VIEWS
-    from rlgraph.views.mermaid import flowchart, markdown
 
     overrides = parse_settings(settings or [])
     with redirect_stdout(sys.stderr):  # An environment may print.
-        experiments = {spec: compile_spec(spec, overrides) for spec in specs}
-    drawings = {spec: VIEWS[view](experiment) for spec, experiment in experiments.items()}
-    write = partial(write_output, inputs=[*specs, *(x.spec for x in experiments.values())])
-
-    def chart(spec: Path) -> str:
-        return flowchart(drawings[spec], f"The diagram of {spec}")
-
-    def page() -> str:
-        return markdown({str(spec): chart(spec) for spec in drawings})
-
-    suffix = out.suffix.lower()[1:] if out and not out.is_dir() else ""
+        drawn = [rlgraph.diagram(x, view=view, overrides=overrides) for x in dict.fromkeys(sources)]
     if out is None:
-        print(page() if len(drawings) > 1 else chart(specs[0]), end="")
-    elif not suffix:
-        if len({spec.stem for spec in drawings}) < len(drawings):
-            raise UsageError("two specs have one name, so one file would replace the other")
-        for spec in drawings:
-            write(out / f"{spec.stem}.mmd", chart(spec))
-    elif suffix == "md":
-        write(out, page())
-    elif len(drawings) > 1:
-        raise UsageError(f"-o {out}: several specs go to a .md file or a folder")
-    elif suffix in ("mmd", "mermaid", "txt"):
-        write(out, chart(specs[0]))
+        print(page_of(drawn) if len(drawn) > 1 else drawn[0], end="")
     else:
-        from rlgraph.views.figures import format_of, render
-        from rlgraph.views.picture import picture
-
-        write(out, render(picture(drawings[specs[0]]), format_of(out, "mmd", "md")))
+        save_diagrams(drawn, out)

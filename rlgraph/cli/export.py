@@ -8,18 +8,14 @@ from typing import Annotated
 
 import typer
 
-from rlgraph.api.output import write_output
+import rlgraph
 from rlgraph.cli.common import CheckpointOption, RunFolder, Which, app
-from rlgraph.errors import UsageError
 
 
 class Format(StrEnum):
     onnx = "onnx"
     c = "c"
     numpy = "numpy"
-
-
-SUFFIXES = {".onnx": Format.onnx, ".c": Format.c, ".py": Format.numpy}
 
 
 @app.command("export")
@@ -35,17 +31,6 @@ def export_policy(
     checkpoint: CheckpointOption = Which.best,
 ) -> None:
     """Write the whole policy as a file that runs without rlgraph."""
-    from rlgraph.compiler.imports import import_all
-    from rlgraph.exporters import export
-    from rlgraph.training.checkpoint import Checkpoint
-
-    if (format := format or SUFFIXES.get(out.suffix)) is None:
-        raise UsageError(f"{out} ends in none of {', '.join(SUFFIXES)}; give --format")
-    if name is not None and format != Format.c:
-        raise UsageError("--name is for --format c; remove it")
-    if out.suffix == ".safetensors" or out.resolve() == run.resolve():
-        raise UsageError(f"-o {out} names a checkpoint or the run; choose another file")
     with redirect_stdout(sys.stderr):  # The user's files may print.
-        import_all(Checkpoint.find(run, checkpoint).spec.get("imports", []))
-    write_output(out, export(run, format, name or out.stem, checkpoint), inputs=[run])
+        rlgraph.export(run, out, format=format, name=name, checkpoint=checkpoint)
     print(out)

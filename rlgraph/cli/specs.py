@@ -5,17 +5,15 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import rlgraph
 from rlgraph.api.output import write_output
 from rlgraph.cli.common import Settings, SpecFiles, app
 from rlgraph.errors import UsageError
 from rlgraph.examples import examples, summary_of
-
-if TYPE_CHECKING:
-    from rlgraph.compiler.experiment import Experiment
 
 SCHEMA_FILE = "rlgraph.schema.json"
 # Editors read YAML 1.2 unless told otherwise, in which 100_000 is text.
@@ -31,9 +29,6 @@ def check(
     settings: Settings = None,
 ) -> None:
     """Validate specs, and list their nodes, shapes and parameters."""
-    from rlgraph.compiler.agent import Learner
-    from rlgraph.compiler.experiment import compile_spec
-    from rlgraph.compiler.scoring_env import scoring_setup
     from rlgraph.spec.document import dump
     from rlgraph.spec.overrides import parse_settings
 
@@ -41,32 +36,16 @@ def check(
     for spec in specs:
         try:
             with redirect_stdout(sys.stderr):  # An environment may print.
-                experiment = compile_spec(spec, overrides)
-                scoring_setup(experiment)
-            Learner(experiment)  # It refuses a run that would not fit in memory.
+                checked = rlgraph.check(spec, overrides)
         except UsageError as error:
             failures.append(str(error))
             continue
         if resolved:
-            print("---\n" * (len(specs) > 1) + dump(experiment.spec), end="")
+            print("---\n" * (len(specs) > 1) + dump(checked.spec), end="")
         else:
-            print(f"{spec}: {_listing(experiment)}")
+            print(f"{spec}: {checked.listing}")
     if failures:
         raise UsageError("\n".join(failures))
-
-
-def _listing(experiment: "Experiment") -> str:
-    model, spec = experiment.model, experiment.spec
-    rows = [("node", "type", "shape", "parameters", "reads")]
-    for node in model.nodes:
-        count, reads = model.parameter_count([node]), ", ".join(x.name for x in node.inputs)
-        rows.append(
-            (node.name, node.type, str(list(node.shape)), f"{count:,}" * (count > 0), reads)
-        )
-    a, b, c, d, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = [f"  {r[0]:<{a}}  {r[1]:<{b}}  {r[2]:<{c}}  {r[3]:>{d}}  {r[4]}".rstrip() for r in rows]
-    total = f"  {model.parameter_count(model.nodes):,} parameters"
-    return "\n".join([f"{spec['algorithm']['type']} on {spec['env']['id']}", *lines, total])
 
 
 def _schema_text(imports: Sequence[str] = ()) -> str:

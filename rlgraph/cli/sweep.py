@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from rlgraph.cli.common import Settings, SpecFile, Which, app
+import rlgraph
+from rlgraph.cli.common import Settings, SpecFiles, Which, app
 from rlgraph.errors import RunError
 
 
 @app.command("sweep")
 def run_sweep(
-    spec: SpecFile,
+    specs: SpecFiles,
     grid: Annotated[
         list[str] | None,
         typer.Option(metavar="a.b=X,Y", help="Values to try; a+b=X,Y ties keys. Repeatable."),
@@ -40,27 +41,29 @@ def run_sweep(
     checkpoint: Annotated[Which, typer.Option(help="Which policy of a run to score.")] = Which.best,
     retry: Annotated[bool, typer.Option("--retry", help="Run failed trials again.")] = False,
 ) -> None:
-    """Train settings times seeds, and rank the settings. The same command continues a sweep."""
+    """Train settings times seeds, and rank the settings. The same command continues a sweep.
+
+    With several specs, each is a setting, named after its file.
+    """
     from rlgraph.spec.overrides import parse_settings
-    from rlgraph.sweeps.report import TRIALS, WINNER, table
-    from rlgraph.sweeps.run import sweep
+    from rlgraph.sweeps.report import TRIALS, WINNER
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with redirect_stdout(sys.stderr):  # An environment may print.
-        results = sweep(
-            spec,
-            grid or [],
-            search or [],
+        results = rlgraph.sweep(
+            specs,
+            out,
             parse_settings(settings or []),
+            grid=grid or [],
+            search=search or [],
             seeds=seeds,
-            out=out,
             trials=trials,
             jobs=jobs,
             scheduler=scheduler,
             checkpoint=checkpoint,
             retry=retry,
         )
-    print(table(results.standings, results.metric))
+    print(results)
     if results.standings[0].iqm is None:
         raise RunError(f"every trial failed; {results.folder / TRIALS} says why")
     print(f"\nbest spec: {results.folder / WINNER}")
