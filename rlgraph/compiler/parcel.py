@@ -51,8 +51,7 @@ class Parcel:
         registrations.own = own
         with _refusing("the environment"):
             packed_env = shipping.dumps((source, registrations))
-            made_by_id = [(k, x.entry_point, x.kwargs, x.max_episode_steps) for k, x in own.items()]
-            digest = shipping.digest((source, made_by_id))
+            digest = shipping.digest((source, registrations.digests()))
         with _refusing(", ".join(f"the {noun} {name}" for noun, name in definitions)):
             packed_definitions = shipping.dumps(definitions)
             digest += shipping.digest(definitions)

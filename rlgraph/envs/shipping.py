@@ -1,7 +1,6 @@
 """Pickles a program's own objects for another process, which can import none of its code."""
 
 import hashlib
-import io
 import sys
 import threading
 from collections.abc import Iterator
@@ -9,13 +8,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from functools import cache
 from pathlib import Path
-from types import CodeType
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from rlgraph.spec.kinds import Kind
 from rlgraph.user_code import is_library
 
 _lock = threading.Lock()  # cloudpickle's list of modules is global.
@@ -28,10 +28,10 @@ def dumps(value: Any) -> bytes:
 
 def digest(value: Any) -> str:
     """It changes with the value's code or data, and not with the process or a notebook's cell."""
-    file = io.BytesIO()
+    hashed = hashlib.sha256()
     with _users_code_by_value():
-        _ContentPickler(file).dump(value)
-    return hashlib.sha256(file.getbuffer()).hexdigest()
+        _ContentPickler(SimpleNamespace(write=hashed.update)).dump(value)
+    return hashed.hexdigest()
 
 
 @contextmanager
@@ -66,6 +66,8 @@ class _ContentPickler(cloudpickle.Pickler):
         kind = type(obj)
         if kind is str:  # Else it would matter which equal strings are one object.
             return obj.encode(errors="surrogatepass")
+        if isinstance(obj, Kind):  # It only checks a key's value, which the spec holds.
+            return b"kind"
         if kind is CodeType:  # without its file and lines
             return obj.co_code, obj.co_consts, obj.co_names, obj.co_varnames, obj.co_freevars
         if kind in (set, frozenset) and all(type(x) is str for x in obj):
@@ -104,6 +106,14 @@ class Registrations:
                     self.own[env_id] = spec
             elif entry is not None:
                 self.installed[env_id] = spec
+
+    def digests(self) -> dict[str, str]:
+        """Of the user's own that can be sent."""
+        found = {}
+        for env_id, spec in sorted(self.own.items()):
+            with suppress(Exception):
+                found[env_id] = digest(spec)
+        return found
 
     def __getstate__(self) -> dict[str, bytes]:
         """One by one, so that an id that is never used cannot fail the others."""
