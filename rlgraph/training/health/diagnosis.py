@@ -90,7 +90,7 @@ class Evidence:
         if horizon is None:
             return None
         # Where the weight of entropy is logged, as in SAC, entropy is a reward too.
-        bonus = np.multiply(*(self.columns.get(x, np.nan) for x in ("ent_coef", "entropy")))
+        bonus = self.columns.get("ent_coef", np.nan) * self.columns.get("entropy", np.nan)
         parts = np.append(rewards, 0), np.append(bonus, 0)
         ends = [horizon * sum(map(extreme, parts)) for extreme in (np.nanmin, np.nanmax)]
         if "replay/reward" not in self.arrays:  # A sample may miss a rare reward; returns do not.
@@ -262,7 +262,7 @@ def _deviation(run: Evidence) -> Iterator[Finding]:
     elif std > WIDE:
         key, remedy = key if run.keys.get("ent_coef") else "algorithm.learning_rate", "a lower {}"
     problem = "collapsed deviation" if std < NARROW else "exploded deviation"
-    yield Finding(problem, node and node.name, seen, key, remedy)
+    yield Finding(problem, node.name if node else None, seen, key, remedy)
 
 
 CAUSES: list[Check] = [_large_inputs, _large_rewards, _high_rate]
