@@ -37,7 +37,7 @@ VECTOR_KERNELS: dict[str, Callable[[Code], None]] = {
         emit.__name__: emit
         for emit in (
             *(matrix.matmul, matrix.matmul_live, matrix.matmul_row, matrix.matmul_dots),
-            *(matrix.transpose, matrix.copy, matrix.take, matrix.scatter),
+            *(matrix.matmul_gathered, matrix.transpose, matrix.copy, matrix.take, matrix.scatter),
         )
     },
 }

@@ -103,6 +103,34 @@ def expand(args: Any) -> None:
                 out[(row * size + k) * inner + i] = x[row * inner + i]
 
 
+def strided(args: Any) -> None:
+    """From each member of the batch, runs of `length` values that begin where a table says."""
+    size, starts, runs, length = args[3], integers(args[4]), args[5], args[6]
+    for member in range(args[2]):
+        out, x = floats(args[0] + 4 * member * runs * length), floats(args[1] + 4 * member * size)
+        if length == 1:
+            for run in range(runs):
+                out[run] = x[starts[run]]
+            continue
+        for run in range(runs):
+            start = starts[run]
+            for i in range(length):
+                out[run * length + i] = x[start + i]
+
+
+def strided_grad(args: Any) -> None:
+    """Add each run to the place in a zeroed result that `strided` reads it from."""
+    size, starts, runs, length = args[3], integers(args[4]), args[5], args[6]
+    for member in range(args[2]):
+        out, x = floats(args[0] + 4 * member * size), floats(args[1] + 4 * member * runs * length)
+        for i in range(size):
+            out[i] = 0.0
+        for run in range(runs):
+            start = starts[run]
+            for i in range(length):
+                out[start + i] += x[run * length + i]
+
+
 def argmax(args: Any) -> None:
     out, x, columns = floats(args[0]), floats(args[1]), args[3]
     for row in range(args[2]):
@@ -169,5 +197,6 @@ def tree_find(args: Any) -> None:
 ALL = (
     *(enter, again, branch, halt, offer, reclaim),
     *(narrow, widen, take_bytes, scatter_bytes, expand, argmax, scan),
+    *(strided, strided_grad),
     *(uniform, shuffle, tree_set, tree_find),
 )

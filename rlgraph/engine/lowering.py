@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from rlgraph.engine.assembler import SHARED_PASS, Assembler, Table
+from rlgraph.engine.convolution import Convolution, runs_of
 from rlgraph.engine.interpreter import SCALAR, SCALAR_OPS, WIDE
 from rlgraph.engine.memory import Pool
 from rlgraph.engine.products import Product, emit_product, emit_transpose
@@ -147,6 +148,31 @@ class Lowering:
 
     def _scan(self, step: Operation, out: int, x: int, carry: int) -> None:
         self.code.emit("scan", out, x, carry, step.out.size, step.out.size // step.out.shape[0])
+
+    # Pictures.
+
+    def _conv(self, step: Operation, out: int, x: int, w: int, *fused: int) -> None:
+        shapes, attrs = (step.inputs[0].shape, step.inputs[1].shape), step.attrs
+        bias = self.address(attrs["bias"]) if "bias" in attrs else 0
+        Convolution(self.code, *shapes, attrs["stride"]).forward(
+            out, x, w, bias, attrs.get("epilogue")
+        )
+
+    def _conv_grad_x(self, step: Operation, out: int, gradient: int, w: int) -> None:
+        shapes = step.out.shape, step.inputs[1].shape
+        Convolution(self.code, *shapes, step.attrs["stride"]).input_gradient(out, gradient, w)
+
+    def _conv_grad_w(self, step: Operation, out: int, x: int, gradient: int) -> None:
+        shapes = step.inputs[0].shape, step.out.shape
+        Convolution(self.code, *shapes, step.attrs["stride"]).filter_gradient(out, x, gradient)
+
+    def _strided(self, step: Operation, out: int, x: int) -> None:
+        runs = runs_of(self.code, step.inputs[0].shape[1:], step.out.shape[1:], step.attrs["steps"])
+        self.code.emit("strided", out, x, len(step.out), *runs)
+
+    def _strided_grad(self, step: Operation, out: int, x: int) -> None:
+        runs = runs_of(self.code, step.out.shape[1:], step.inputs[0].shape[1:], step.attrs["steps"])
+        self.code.emit("strided_grad", out, x, len(step.out), *runs)
 
     # Moving data, in 4-byte words whatever its type.
 

@@ -11,10 +11,13 @@ ROW_VECTORS = 10
 DOTS = min(8, LANES)
 # Ops that a product can apply to its result while that is still in registers.
 EPILOGUES = ("relu", "relu_grad", "tanh", "tanh_grad")
+GATHERED_EPILOGUES = EPILOGUES[:1]  # Each one more makes the engine slower to compile.
 
 
 class _Product:
     """out = epilogue(a·b + bias, other). It indexes EPILOGUES or is −1; an absent array is at 0."""
+
+    epilogues: tuple[str, ...] = EPILOGUES
 
     def __init__(self, code: Code) -> None:
         self.code = code
@@ -31,7 +34,7 @@ class _Product:
                 with code.when(needed == vectors):
                     emit(column, vectors)
 
-    def begin(self, height: int, column: Value, vectors: int) -> list[list[Cell]]:
+    def begin(self, row: Value, height: int, column: Value, vectors: int) -> list[list[Cell]]:
         code = self.code
         first = [Cell(code.full(0)) for _ in range(vectors)]
         with code.when(self.bias > 0):
@@ -52,11 +55,15 @@ class _Product:
                 found.value = found.value + ((bits >> lane) & 1)
         return found.value
 
+    def factor(self, row: Value, i: int, k: Value) -> Value:
+        """The value of a in column k, and in row i of the tile that begins at `row`."""
+        return self.code.load_one(self.a, (row + i) * self.a_row + k * self.a_step)
+
     def accumulate(self, sums: list[list[Cell]], row: Value, k: Value, b: Value, at: Value) -> None:
         """Add column k of a, from `row` down, times the vectors of b from `at` on."""
         across = [self.code.load(b, at + v * LANES) for v in range(len(sums[0]))]
         for i, cells in enumerate(sums):
-            factor = self.code.load_one(self.a, (row + i) * self.a_row + k * self.a_step)
+            factor = self.factor(row, i, k)
             for cell, vector in zip(cells, across, strict=True):
                 cell.value = cell.value + factor * vector
 
@@ -67,7 +74,7 @@ class _Product:
             for i, cells in enumerate(sums)
             for v, cell in enumerate(cells)
         ]
-        for number, formula in enumerate(ELEMENTWISE[op] for op in EPILOGUES):
+        for number, formula in enumerate(ELEMENTWISE[op] for op in self.epilogues):
             with code.when(self.epilogue == number):
                 for cell, at, _ in places:
                     other = [code.load(self.other, at)] if array_count(formula) > 1 else []
@@ -77,9 +84,34 @@ class _Product:
             code.store(self.out, at, cell.value, remaining if v == last else None)
 
 
-def matmul(code: Code, only_live: bool = False) -> None:
+class _GatheredProduct(_Product):
+    """`a_row` and `a_step` are tables of each row's and column's offset in a. It may add to out."""
+
+    epilogues = GATHERED_EPILOGUES
+
+    def __init__(self, code: Code) -> None:
+        super().__init__(code)
+        (self.adds,) = code.arguments(1)
+
+    def begin(self, row: Value, height: int, column: Value, vectors: int) -> list[list[Cell]]:
+        sums = super().begin(row, height, column, vectors)
+        with self.code.when(self.adds > 0):
+            for i, cells in enumerate(sums):
+                for v, cell in enumerate(cells):
+                    at = (row + i) * self.columns + column + v * LANES
+                    cell.value = self.code.load(self.out, at)
+        self.starts = [
+            self.a + self.code.load_integer(self.a_row, row + i) * 4 for i in range(height)
+        ]
+        return sums
+
+    def factor(self, row: Value, i: int, k: Value) -> Value:
+        return self.code.load_one(self.starts[i], self.code.load_integer(self.a_step, k))
+
+
+def matmul(code: Code, only_live: bool = False, kind: type[_Product] = _Product) -> None:
     """Tiles of the result stay in registers. Given room for it, each panel of b is packed."""
-    product = _Product(code)
+    product = kind(code)
     count = product.find_live() if only_live else product.depth
 
     def place(i: Value) -> Value:
@@ -96,7 +128,7 @@ def matmul(code: Code, only_live: bool = False) -> None:
         done = Cell(code.integer(0))
         for height in TILE_ROWS:
             with code.loop(done.value, product.rows - (height - 1), height) as row:
-                sums = product.begin(height, column, vectors)
+                sums = product.begin(row, height, column, vectors)
                 with code.loop(0, count) as i:
                     product.accumulate(sums, row, place(i), panel.value, i * stride.value)
                 product.finish(sums, row, column)
@@ -110,13 +142,18 @@ def matmul_live(code: Code) -> None:
     matmul(code, only_live=True)
 
 
+def matmul_gathered(code: Code) -> None:
+    """For convolutions, whose patches are read where they lie in the pictures."""
+    matmul(code, kind=_GatheredProduct)
+
+
 def matmul_row(code: Code) -> None:
     """One row times a matrix, reading only the matrix's rows that meet a non-zero value."""
     product, zero = _Product(code), code.integer(0)
     count = product.find_live()
 
     def emit(column: Value, vectors: int) -> None:
-        sums = product.begin(1, column, vectors)
+        sums = product.begin(zero, 1, column, vectors)
         with code.loop(0, count) as i:
             k = code.load_integer(product.live, i)
             product.accumulate(sums, zero, k, product.b, k * product.columns + column)

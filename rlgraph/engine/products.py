@@ -17,6 +17,10 @@ def uses_dots(rows: int, depth: int, columns: int, transpose_b: bool) -> bool:
     return (columns <= NARROW and depth >= 16) or (transpose_b and rows == 1)
 
 
+def epilogue_number(op: str | None) -> int:
+    return EPILOGUES.index(op) if op else -1
+
+
 @dataclass(frozen=True, kw_only=True)
 class Product:
     """out = epilogue(a·b + bias, other), by addresses."""
@@ -76,7 +80,7 @@ def _tiles(code: Assembler, p: Product) -> None:
             arrays = [p.out + skipped, p.a + 4 * start * a_row, p.b]
             fused = [
                 p.bias,
-                EPILOGUES.index(p.epilogue) if p.epilogue else -1,
+                epilogue_number(p.epilogue),
                 p.other and p.other + skipped,
             ]
             sizes = [size, p.depth, p.columns, a_row, a_step]

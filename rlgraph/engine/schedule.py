@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from rlgraph.engine.matrix import EPILOGUES
+from rlgraph.engine.matrix import EPILOGUES, GATHERED_EPILOGUES
 from rlgraph.engine.products import uses_dots
 from rlgraph.engine.subexpressions import duplicates
 from rlgraph.graph.formulas import ELEMENTWISE
@@ -60,8 +60,8 @@ def _fuse(steps: list[Operation]) -> list[Operation]:
     fused: list[Operation] = []
     for step in steps:
         last = fused[-1] if fused else step
-        follows = last.op == "matmul" and readers[last.out] == 1 and step.op in FUSIBLE
-        if follows and step.inputs[0] is last.out and _absorb(last, step):
+        follows = last.op in ABSORB and readers[last.out] == 1 and step.op in FUSIBLE
+        if follows and step.inputs[0] is last.out and ABSORB[last.op](last, step):
             last.inputs += step.inputs[1:]
             last.out = step.out
         else:
@@ -86,6 +86,21 @@ def _absorb(product: Operation, step: Operation) -> bool:
             attrs["other"] = step.inputs[1]
         return True
     return False
+
+
+def _absorb_into_convolution(conv: Operation, step: Operation) -> bool:
+    if "epilogue" in conv.attrs:
+        return False
+    if step.op == "add" and step.inputs[1].shape == conv.out.shape[3:] and "bias" not in conv.attrs:
+        conv.attrs["bias"] = step.inputs[1]
+    elif step.op in GATHERED_EPILOGUES:
+        conv.attrs["epilogue"] = step.op
+    else:
+        return False
+    return True
+
+
+ABSORB = {"matmul": _absorb, "conv": _absorb_into_convolution}
 
 
 def _is_contiguous(step: Operation) -> bool:

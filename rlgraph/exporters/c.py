@@ -6,12 +6,15 @@ import textwrap
 from functools import partial
 from string import Template
 
+import numpy as np
+
 from rlgraph.engine.schedule import Operation, find_lifetimes
 from rlgraph.exporters.symbolic import Symbolic, number
 from rlgraph.exporters.trace import COPIES, Trace
 from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS, Formula, in_bounds
 from rlgraph.graph.rules import Shape, around
 from rlgraph.graph.tensor import Tensor, constant
+from rlgraph.graph.windows import patch_axes, steps_of
 
 # Any other function of `xp` is libm's of that name, for floats.
 FORMS = {op: f"{{}} {op} {{}}" for op in ("+", "-", "*", "/", "<", "==")}
@@ -138,14 +141,15 @@ def _nest(counts: dict[str, int], body: list[str]) -> list[str]:
     return [f"{loops} {{".lstrip(), *(f"    {line}" for line in body), "}"]
 
 
+def _offset(counts: dict[str, int], steps: Shape) -> str:
+    """The place of an element in an array whose axes have these steps."""
+    axes = ((x, step) for x, step in zip(counts, steps, strict=True) if counts[x] > 1)
+    return " + ".join(index if step == 1 else f"{index} * {step}" for index, step in axes)
+
+
 def _index(counts: dict[str, int]) -> str:
     """The place of an element in a row-major array with these axes."""
-    terms, stride = [], 1
-    for index, count in reversed(counts.items()):
-        if count > 1:
-            terms.append(index if stride == 1 else f"{index} * {stride}")
-        stride *= count
-    return " + ".join(reversed(terms))
+    return _offset(counts, steps_of(tuple(counts.values())))
 
 
 def _around(shape: Shape, axis: int) -> dict[str, int]:
@@ -207,6 +211,12 @@ class _Function:
             return self._matmul(y)
         if y.op == "take":
             return self._take(y)
+        if y.op == "conv":
+            return self._conv(y)
+        if y.op == "strided":
+            counts = {f"i{axis}": size for axis, size in enumerate(y.shape)}
+            place = _offset(counts, (x.size // len(x), *y.attrs["steps"]))
+            return _nest(counts, [f"{self.at(y, _index(counts))} = {self.at(x, place)};"])
         if y.op == "transpose":
             source = {"i": x.shape[0], "j": x.shape[1]}
             place = self.at(y, _index({"j": source["j"], "i": source["i"]}))
@@ -277,6 +287,20 @@ class _Function:
         add = f"{total} = {larger};" if reduction.largest else f"{total} += term;"
         start = f"{total} = {'-INFINITY' if reduction.largest else '0.0f'};"
         return [*_nest(target, [start]), *_nest(source, [*lines, add])]
+
+    def _conv(self, y: Tensor) -> list[str]:
+        """Each row of a patch is one run of neighbours, and one block of the sum."""
+        x, (height, width, channels, count) = y.inputs[0], y.inputs[1].shape
+        ordered = np.moveaxis(self.values[y.inputs[1]], 3, 0)  # as they are read
+        self.values[filters := constant(ordered)] = ordered
+        _, steps = patch_axes(x.shape, (height, width), y.attrs["stride"])
+        pixels = dict(zip(("i", "row", "column"), y.shape, strict=False))
+        patch, targets = {"j": height, "k": width * channels}, pixels | {"filter": count}
+        value = self.at(x, _offset(pixels | patch, (x.size // len(x), *steps[:3], 1)))
+        weight = self.at(filters, _index({"filter": count} | patch))
+        run = _nest({"k": patch["k"]}, [f"part += {value} * {weight};"])
+        rows = _nest({"j": height}, ["float part = 0.0f;", *run, "sum += part;"])
+        return _nest(targets, ["float sum = 0.0f;", *rows, f"{self.at(y, _index(targets))} = sum;"])
 
     def _matmul(self, y: Tensor) -> list[str]:
         """Sums go in blocks: one long running sum would round far worse than the engine does."""

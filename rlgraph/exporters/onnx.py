@@ -4,7 +4,7 @@ Each member of the batch gets what the traced policy gives it alone. The batch t
 value's first axis where that has size 1 and the op leaves it alone. Otherwise it is a further axis.
 """
 
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -108,6 +108,10 @@ class _Graph:
             return self._matmul(y)
         if y.op == "take":
             return self._take(y), y.shape
+        if y.op == "conv":
+            return self._conv(y), y.shape
+        if y.op == "strided":
+            return self._strided(y), y.shape
         if y.op == "transpose":
             return self._transposed(x), y.shape
         axis = y.attrs.get("axis", y.ndim - 1)
@@ -133,6 +137,22 @@ class _Graph:
             for x, transpose in zip(y.inputs, transposes, strict=True)
         )
         return self.node("MatMul", *matrices), y.shape
+
+    def _conv(self, y: Tensor) -> str:
+        """ONNX has the channels first."""
+        x, filters = y.inputs
+        pictures = self.node("Transpose", self.batched(x, x.shape[1:]), perm=[0, 3, 1, 2])
+        weights = self.constant(self.values[filters].transpose(3, 2, 0, 1))
+        result = self.node("Conv", pictures, weights, strides=list(y.attrs["stride"]))
+        channels_last = self.node("Transpose", result, perm=[0, 2, 3, 1])
+        return self.node("Reshape", channels_last, self.integers(-1, *y.shape))
+
+    def _strided(self, y: Tensor) -> str:
+        """The places are a sum of one short range for each axis, which keeps the file small."""
+        (x,), axes = y.inputs, zip(y.attrs["sizes"], y.attrs["steps"], strict=True)
+        ranges = np.ix_(*(np.arange(size, dtype=np.int64) * step for size, step in axes))
+        places = reduce(partial(self.node, "Add"), map(self.constant, ranges))
+        return self.node("Gather", self.batched(x, (len(x), x.size // len(x))), places, axis=2)
 
     def _transposed(self, x: Tensor) -> str:
         return self.node("Transpose", self.batched(x, x.shape), perm=[0, 2, 1])

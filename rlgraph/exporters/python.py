@@ -14,7 +14,9 @@ from gymnasium import spaces
 from rlgraph.exporters.symbolic import Symbolic, number
 from rlgraph.exporters.trace import COPIES, Trace
 from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS, in_bounds
+from rlgraph.graph.rules import Shape
 from rlgraph.graph.tensor import Tensor
+from rlgraph.graph.windows import patch_axes
 from rlgraph.spaces import Leaf
 
 FILE = Template('''\
@@ -156,6 +158,12 @@ def _expression(y: Tensor, inputs: list[str]) -> str:
         case "matmul":
             a, b = (".T" * y.attrs[key] for key in ("transpose_a", "transpose_b"))
             return f"{x}{a} @ {inputs[1]}{b}"
+        case "conv":
+            height, width = y.inputs[1].shape[:2]
+            axes = patch_axes(y.inputs[0].shape, (height, width), y.attrs["stride"])
+            return f"np.tensordot({_strided(x, y.inputs[0], *axes)}, {inputs[1]}, 3)"
+        case "strided":
+            return _strided(x, y.inputs[0], **y.attrs)
         case "transpose":
             return f"{x}.T"
         case "take":
@@ -172,6 +180,12 @@ def _expression(y: Tensor, inputs: list[str]) -> str:
         case "expand":
             return f"{x}.repeat({y.attrs['size']}, {axis})"
     raise NotImplementedError(y.op)
+
+
+def _strided(name: str, x: Tensor, sizes: Shape, steps: Shape) -> str:
+    strides = tuple(4 * step for step in (x.size // len(x), *steps))
+    view = f"np.ascontiguousarray({name}, f32), {(len(x), *sizes)}, {strides}"
+    return f"np.lib.stride_tricks.as_strided({view})"
 
 
 def _value(space: Any, leaves: Iterator[Leaf]) -> str:

@@ -24,6 +24,7 @@ from rlgraph.training.checkpoint import Checkpoint
 COPIES = ("cast", "detach")  # An export is float32 throughout, so these change nothing.
 EXPORTED = {*ELEMENTWISE, *REDUCTIONS, *COPIES}
 EXPORTED |= {"matmul", "transpose", "argmax", "reshape", "slice", "concat", "expand", "take"}
+EXPORTED |= {"conv", "strided"}
 ROUNDING_LIMIT = 0.02  # of a feature's deviation
 
 
@@ -107,6 +108,8 @@ def _fold_constants(
             with np.errstate(all="ignore"):
                 value = OPS[x.op].meaning(*(values[source] for source in x.inputs), **x.attrs)
                 values[x] = np.asarray(value, x.dtype)
+        elif x.op == "conv" and x.inputs[1] not in values:
+            raise UsageError("this policy's filters follow from its input, and cannot be exported")
         elif x.op in EXPORTED:
             steps.append(x)
         else:

@@ -28,6 +28,29 @@ def _matmul(g: Tensor, y: Tensor, i: int) -> Tensor:
     return apply("matmul", other, g, transpose_a=not transpose_a, transpose_b=False)
 
 
+# Of the pictures, the filters and the result, each op gives one's shape from the two others'.
+_CONVOLUTIONS = {
+    "conv": ("conv_grad_x", "conv_grad_w"),
+    "conv_grad_x": ("conv", "conv_grad_w"),
+    "conv_grad_w": ("conv_grad_x", "conv"),
+}
+
+
+def _convolution(g: Tensor, y: Tensor, i: int) -> Tensor:
+    op, other = _CONVOLUTIONS[y.op][i], _CONVOLUTIONS[y.op][1 - i]
+    known = {y.op: g, other: as_read(y, 1 - i)}
+    shape = {} if op == "conv" else {"shape": y.inputs[i].shape}
+    return apply(op, *(known[x] for x in _CONVOLUTIONS[op]), stride=y.attrs["stride"], **shape)
+
+
+def _strided(g: Tensor, y: Tensor, i: int) -> Tensor:
+    return apply("strided_grad", g, steps=y.attrs["steps"], shape=y.inputs[0].shape)
+
+
+def _strided_grad(g: Tensor, y: Tensor, i: int) -> Tensor:
+    return apply("strided", g, sizes=y.inputs[0].shape[1:], steps=y.attrs["steps"])
+
+
 def _chosen(g: Tensor, second_wins: Tensor, i: int) -> Tensor:
     return fn.where(second_wins, g, 0.0) if i else fn.where(second_wins, 0.0, g)
 
@@ -104,6 +127,9 @@ DERIVATIVES: dict[str, Derivative] = {
     "sum_squares": lambda g, y, i: g * 2.0 * as_read(y, 0),
     "max": _max,
     "matmul": _matmul,
+    **dict.fromkeys(_CONVOLUTIONS, _convolution),
+    "strided": _strided,
+    "strided_grad": _strided_grad,
     "transpose": lambda g, y, i: g.T,
     "scan": _scan,
     "cast": lambda g, y, i: g.cast(y.inputs[0].dtype),
@@ -122,4 +148,4 @@ SELECTORS = {
     *[("take", 1), ("take_grad", 1), ("put", 1), ("scatter", 1)],
 }
 # A gradient through one of these raises, as it does through any op that changes a variable.
-NO_DERIVATIVE = {"box_muller", "unless_finite"}
+NO_DERIVATIVE = {"box_muller", "unless_finite", "unless_byte"}

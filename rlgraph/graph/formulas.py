@@ -79,6 +79,8 @@ REDUCTIONS = {
     "sum_abs": Reduction(lambda xp, x: xp.abs(x)),
     "sum_squares": Reduction(lambda xp, x: x * x),
     "unless_finite": Reduction(lambda xp, x: x - x),  # 0 if every element is finite, else NaN
+    # 0 if every element is a whole number from 0 to 255
+    "unless_byte": Reduction(lambda xp, x: xp.abs(x - in_bounds(xp, xp.floor(x), 255.0))),
 }
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from rlgraph.graph import formulas, rules, splitmix
+from rlgraph.graph import formulas, rules, splitmix, windows
 from rlgraph.graph.rules import Shape, Types
 
 
@@ -148,6 +148,11 @@ OPS: dict[str, Op] = {
     },
     "matmul": Op(rules.matmul, rules.only_float32, matmul),
     "transpose": Op(rules.transpose, rules.only_float32, np.transpose),
+    "strided": Op(windows.strided_shape, rules.only_float32, windows.strided),
+    "strided_grad": Op(windows.strided_grad_shape, rules.only_float32, windows.strided_grad),
+    "conv": Op(windows.conv_shape, rules.only_float32, windows.conv),
+    "conv_grad_x": Op(windows.conv_grad_x_shape, rules.only_float32, windows.conv_grad_x),
+    "conv_grad_w": Op(windows.conv_grad_w_shape, rules.only_float32, windows.conv_grad_w),
     "argmax": Op(rules.argmax, rules.only_float32, lambda x: x.argmax(-1, keepdims=True)),
     "scan": Op(rules.scan, rules.only_float32, scan),
     "cast": Op(rules.same, rules.converted, lambda x, dtype: x),

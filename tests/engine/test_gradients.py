@@ -65,11 +65,32 @@ EXPRESSIONS = {
     "box_muller": lambda a, b: apply("box_muller", fn.sigmoid(a), fn.sigmoid(b)),
     **{
         op: lambda a, b, op=op: (a * b).reduce(op, 1)
-        for op in ("sum_abs", "sum_squares", "unless_finite")
+        for op in ("sum_abs", "sum_squares", "unless_finite", "unless_byte")
     },
     "argmax": lambda a, b: fn.argmax(a * b),
     "detach": lambda a, b: fn.floor(a * b).detach(),
     "transpose": lambda a, b: (a * b).T,
+    "strided": lambda a, b: apply("strided", a * b, sizes=(2, 2), steps=(1, 1)),
+    "strided_grad": lambda a, b: apply(
+        "strided_grad", (a * b).reshape(2, 3, 2), steps=(1, 2), shape=(2, 6)
+    ),
+    "conv": lambda a, b: apply(
+        "conv", (a * b).reshape(1, 2, 3, 2), (a + b).reshape(1, 2, 2, 3), stride=(1, 1)
+    ),
+    "conv_grad_x": lambda a, b: apply(
+        "conv_grad_x",
+        (a * b).reshape(1, 2, 2, 3),
+        (a + b).reshape(1, 2, 2, 3),
+        stride=(2, 1),
+        shape=(1, 4, 3, 2),
+    ),
+    "conv_grad_w": lambda a, b: apply(
+        "conv_grad_w",
+        (a * b).reshape(1, 2, 3, 2),
+        (a + b).reshape(1, 2, 2, 3),
+        stride=(1, 1),
+        shape=(1, 2, 2, 3),
+    ),
     "scan": lambda a, b: fn.scan(a, b),
     "take": lambda a, b: fn.take(a * b, [3, 0, 3, 9, 1]),
     "take_grad": lambda a, b: apply("take_grad", a * b, [1, 4, 1, 0], size=6),

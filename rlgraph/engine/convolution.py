@@ -1,0 +1,115 @@
+"""Chooses the instructions for the ops on pictures.
+
+A convolution is a product whose left matrix is never stored: the value at row i and column k is
+at the origin of patch i plus the offset of place k, and the kernel is given both as tables. The
+filters' gradient is the same product with the two tables exchanged.
+"""
+
+import math
+from dataclasses import dataclass
+
+from rlgraph.engine.assembler import Assembler
+from rlgraph.engine.matrix import TILE_VECTORS
+from rlgraph.engine.products import SHARED, Product, emit_product, emit_transpose, epilogue_number
+from rlgraph.engine.simd import LANES
+from rlgraph.graph.rules import Shape
+from rlgraph.graph.windows import Pair, offsets, patch_axes
+
+PANEL_ROW = 4 * TILE_VECTORS * LANES  # bytes
+SUMMED = (1 << 14) // PANEL_ROW  # patches at a time, so that their panel stays in the first cache
+SPREAD = 1 << 15  # values of patches at a time, so that they stay in the second
+
+
+def _table(code: Assembler, sizes: Shape, steps: Shape) -> int:
+    return code.pool.hold(offsets(sizes, steps))
+
+
+def runs_of(code: Assembler, member: Shape, sizes: Shape, steps: Shape) -> list[int]:
+    """A strided reading as runs of neighbours: the member's size, their table, count and length."""
+    length, axes = 1, len(sizes)
+    while axes and (steps[axes - 1] == length or sizes[axes - 1] == 1):
+        length, axes = length * sizes[axes - 1], axes - 1
+    starts = _table(code, sizes[:axes], steps[:axes])
+    return [math.prod(member), starts, math.prod(sizes[:axes]), length]
+
+
+@dataclass
+class Convolution:
+    code: Assembler
+    pictures: Shape
+    filters: Shape
+    stride: Pair
+
+    def __post_init__(self) -> None:
+        window = self.filters[0], self.filters[1]
+        self.sizes, self.steps = patch_axes(self.pictures, window, self.stride)
+        self.batch, self.member = self.pictures[0], math.prod(self.pictures[1:])
+        self.each = self.sizes[0] * self.sizes[1]  # patches in a picture
+        self.depth, self.columns = math.prod(self.filters[:3]), self.filters[3]
+
+    def _tables(self) -> tuple[int, int]:
+        origins = _table(self.code, (self.batch, *self.sizes[:2]), (self.member, *self.steps[:2]))
+        return origins, _table(self.code, self.sizes[2:], self.steps[2:])
+
+    def forward(self, out: int, x: int, w: int, bias: int, epilogue: str | None) -> None:
+        rows = self.batch * self.each
+        product = Product(
+            out=out,
+            a=x,
+            b=w,
+            rows=rows,
+            depth=self.depth,
+            columns=self.columns,
+            bias=bias,
+            epilogue=epilogue,
+        )
+        self._gathered(product, *self._tables(), adds=False)
+
+    def filter_gradient(self, out: int, x: int, gradient: int) -> None:
+        (origins, places), count = self._tables(), self.batch * self.each
+        for first in range(0, count, SUMMED):
+            product = Product(
+                out=out,
+                a=x,
+                b=gradient + 4 * first * self.columns,
+                rows=self.depth,
+                depth=min(SUMMED, count - first),
+                columns=self.columns,
+            )
+            self._gathered(product, places, origins + 8 * first, adds=first > 0)
+
+    def _gathered(self, p: Product, row_table: int, depth_table: int, adds: bool) -> None:
+        panel = p.depth * PANEL_ROW
+        with self.code.scratch(self.code.threads * panel) as scratch:
+
+            def args(thread: int, start: int, size: int) -> list[int]:
+                arrays = [p.out + 4 * start * p.columns, p.a, p.b]
+                sizes = [size, p.depth, p.columns, row_table + 8 * start, depth_table]
+                fused = [p.bias, epilogue_number(p.epilogue), 0]
+                return [*arrays, *fused, *sizes, scratch + thread * panel, 0, adds]
+
+            shared = p.rows * p.depth * p.columns >= SHARED
+            self.code.emit_shared("matmul_gathered", p.rows, 2 if shared else p.rows, args)
+
+    def input_gradient(self, out: int, gradient: int, w: int) -> None:
+        """The gradient of a few pictures' patches at a time, added up where they overlap."""
+        code, values = self.code, self.each * self.depth
+        few = min(max(SPREAD // values, 1), self.batch)
+        runs = runs_of(code, self.pictures[1:], self.sizes, self.steps)
+        with (
+            code.scratch(4 * self.depth * self.columns) as transposed,
+            code.scratch(4 * few * values) as patches,
+        ):
+            emit_transpose(code, transposed, w, self.depth, self.columns)
+            for first in range(0, self.batch, few):
+                count = min(few, self.batch - first)
+                product = Product(
+                    out=patches,
+                    a=gradient + 4 * first * self.each * self.columns,
+                    b=transposed,
+                    rows=count * self.each,
+                    depth=self.columns,
+                    columns=self.depth,
+                )
+                emit_product(code, product)
+                code.emit("strided_grad", out + 4 * first * self.member, patches, count, *runs)
