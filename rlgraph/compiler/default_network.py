@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlgraph.compiler import language
+from rlgraph.compiler.default_vision import Blocks, Vision, default_vision, source_of
 from rlgraph.model.builder import reads
 from rlgraph.model.model import Output
 from rlgraph.nn.base import Algorithm, Defaults
@@ -12,7 +13,6 @@ from rlgraph.spec.faults import Faults
 from rlgraph.spec.kinds import Kind, MapOf
 from rlgraph.spec.overrides import override
 
-Blocks = dict[str, dict[str, Any]]
 NORMALIZED = {"normalized": {"input": "obs", "layers": ["normalize"]}}
 
 
@@ -32,30 +32,42 @@ def expand_short_form(
     in_short = {k: v for k, v in overrides.items() if k.split(".")[1] in short}
     if in_short:
         short = resolved(language.SHORTHAND, short, "network", in_short)
-    has_units = any(not leaf.discrete for leaf in algorithm.task.observations.leaves)
-    if spec["preprocess"] is None and has_units and not short["input"]:
-        spec["preprocess"] = resolved(language.PREPROCESS, NORMALIZED, "preprocess", {})
-    preprocess = spec["preprocess"] = spec["preprocess"] or {}
     if faults.under("network") or faults.under("preprocess"):
         faults.check()
+    preprocess = spec["preprocess"] or {}
     read = {name for block in preprocess.values() for name in reads(block, "preprocess")}
     inputs = short["input"] or [name for name in preprocess if name not in read] or ["obs"]
+    vision = Vision([inputs] if isinstance(inputs, str) else inputs)
+    normalize = spec["preprocess"] is None and not short["input"]
+    if short["vision"]:
+        layers = None if short["vision"] is True else short["vision"]
+        task = algorithm.task
+        vision = default_vision(vision.inputs, layers, preprocess, task, defaults, normalize)
+        if layers and not vision.encoders:
+            faults.add(("network", "vision"), "the network reads no picture; remove it")
+    has_units = any(not leaf.discrete for leaf in algorithm.task.observations.leaves)
+    if normalize and has_units and not vision.encoders:
+        vision = Vision(list(NORMALIZED), preprocess=NORMALIZED)
+    added = resolved(language.PREPROCESS, vision.preprocess, "preprocess", {})
+    spec["preprocess"] = preprocess | added
     after_each = [*defaults.before_activation, short["activation"]]
     hidden = [x for n in short["hidden"] for x in (_dense(n, defaults.hidden_init), *after_each)]
-    inputs = [inputs] if isinstance(inputs, str) else inputs
-    blocks = _blocks(algorithm.outputs(), inputs, hidden, defaults)
+    blocks = _blocks(algorithm.outputs(), vision, hidden, defaults)
     in_blocks = {k: v for k, v in overrides.items() if k not in in_short}
     spec["network"] = resolved(language.BLOCKS, blocks, "network", in_blocks)
 
 
 def _blocks(
-    outputs: Mapping[str, Output], inputs: list[str], hidden: list[Any], defaults: Defaults
+    outputs: Mapping[str, Output], vision: Vision, hidden: list[Any], defaults: Defaults
 ) -> Blocks:
-    """The outputs that acting reads share their hidden layers; each critic has its own."""
+    """The outputs that acting reads share their hidden layers; each critic has its own.
+
+    All share a picture's encoder, but for a critic of actions, which has its own.
+    """
     actors = {k: x for k, x in outputs.items() if not x.optional and not x.critic}
     critics = {k: x for k, x in outputs.items() if not x.optional and x.critic}
-    blocks: Blocks = {}
-    source, own = _source(inputs), hidden
+    blocks = dict(vision.encoders)
+    source, own = source_of(vision.inputs), hidden
     if len(actors) > 1 and hidden:
         blocks["actor_trunk"] = {**source, "layers": hidden}
         source, own = {"input": "actor_trunk"}, []
@@ -64,15 +76,13 @@ def _blocks(
         blocks[name] = {**source, "layers": own + last}
     for name, output in critics.items():
         last = [_dense(output.size, defaults.critic_init), *_ending(output)]
+        seen = vision.for_critic(name) if output.reads_action else vision
+        blocks |= seen.encoders
         blocks[name] = {
-            **_source(inputs + ["action"] * output.reads_action),
+            **source_of(seen.inputs + ["action"] * output.reads_action),
             "layers": hidden + last,
         }
     return blocks
-
-
-def _source(inputs: list[str]) -> dict[str, Any]:
-    return {"input": inputs[0]} if len(inputs) == 1 else {"concat": inputs}
 
 
 def _dense(units: int | str, init: Any) -> dict[str, Any]:

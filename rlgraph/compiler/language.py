@@ -75,6 +75,12 @@ SHORTHAND = Record(
         "activation": Key(
             NETWORK_BLOCK.layer, "The layer after each; by default the algorithm's.", None
         ),
+        "vision": Key(
+            Either(ListOf(NETWORK_BLOCK.layer, "a list of layers"), BOOLEAN),
+            "The layers that see each picture; by default they suit its size. With false, a "
+            "picture is read as flat numbers.",
+            True,
+        ),
         "input": Key(
             Either(NAME, ListOf(NAME, "a list of names")),
             "What they read; by default the preprocess blocks that no other reads, else `obs`.",

@@ -20,4 +20,4 @@ def task_of(interface: Interface, env: dict[str, Any], faults: Faults) -> Task:
     except UsageError as error:
         faults.add(("env", "id"), str(error))
         faults.check()
-    return Task(*layouts, env, faults)
+    return Task(*layouts, env, faults, interface.stacked_frames)

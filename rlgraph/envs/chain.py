@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium
+from gymnasium.spaces import Box
 from gymnasium.wrappers import TimeLimit
 
 from rlgraph import envs
@@ -24,6 +25,17 @@ def time_limit_of(env: gymnasium.Env) -> int | None:
     limits = [x._max_episode_steps for x in chain_of(env) if isinstance(x, TimeLimit)]
     limits += [x.time_limit for x in chain_of(env) if is_compiled(x) and x.time_limit]
     return min(limits, default=None)
+
+
+def stacked_frames(env: gymnasium.Env) -> int:
+    """The depth of a FrameStackObservation of arrays, if no wrapper around it may change them."""
+    known = gymnasium.wrappers
+    passive: list[Any] = [TimeLimit, known.OrderEnforcing, known.PassiveEnvChecker]
+    passive += [known.RecordEpisodeStatistics, known.NormalizeReward]
+    steps = [x.step for x in (*passive, gymnasium.RewardWrapper, gymnasium.ActionWrapper)]
+    outermost = next(x for x in chain_of(env) if type(x).step not in steps)
+    is_stack = type(outermost) is known.FrameStackObservation
+    return outermost.stack_size if is_stack and isinstance(env.observation_space, Box) else 1
 
 
 def with_time_limit(env: gymnasium.Env, limit: int) -> gymnasium.Env:

@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium
 
-from rlgraph.envs.chain import mask_method, time_limit_of
+from rlgraph.envs.chain import mask_method, stacked_frames, time_limit_of
 from rlgraph.envs.factory import EnvError, Environment
 from rlgraph.envs.given import is_placeholder, placeholder_for
 from rlgraph.errors import UsageError
@@ -24,6 +24,7 @@ class Interface:
     observation_space: gymnasium.Space
     action_space: gymnasium.Space
     time_limit: int | None
+    stacked_frames: int = 1  # It decides only how training stores them, so no checkpoint has it.
 
 
 def inspect_environment(settings: dict[str, Any], faults: Faults) -> Interface:
@@ -63,7 +64,7 @@ def _interface(env: gymnasium.Env) -> Interface:
     except UsageError as error:
         raise EnvError(str(error)) from None
     spaces = (from_data(to_data(x)) for x in (env.observation_space, env.action_space))
-    return Interface(next(spaces), next(spaces), time_limit_of(env))
+    return Interface(next(spaces), next(spaces), time_limit_of(env), stacked_frames(env))
 
 
 def _mask_source(written: Any, env: gymnasium.Env) -> Any:

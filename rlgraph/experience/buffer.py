@@ -1,29 +1,16 @@
 """The one store of experience: a ring over time and copy, with a typed column for each field."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from rlgraph.experience.column import Column, Read
+from rlgraph.experience.frames import Frames, byte_fields, stack_depths
 from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
-from rlgraph.graph.ops import Shape
-from rlgraph.graph.tensor import F32, F64, U8, Role, Tensor, Variable, constant, when
+from rlgraph.graph.tensor import F32, F64, U8, Tensor, Variable, constant, when
 from rlgraph.model.model import Model
 from rlgraph.model.task import Frame
-from rlgraph.spaces import field_name
-
-Read = Callable[[Variable], np.ndarray]
-
-
-class Column(Variable):
-    """`in_use(read)` gives the rows that hold something, and so the only ones to be saved."""
-
-    def __init__(
-        self, name: str, shape: Shape, dtype: np.dtype, in_use: Callable[[Read], slice]
-    ) -> None:
-        super().__init__(name, shape, dtype, role=Role.EXPERIENCE)
-        self.in_use = in_use
 
 
 @dataclass
@@ -55,15 +42,18 @@ class Buffer:
         self.copy = np.arange(copies)[:, None]
         self.episodes = Variable(f"{name}/episodes", (copies, 1), F64)
         self.newest = Variable(f"{name}/newest", (copies, 1), F64, self.capacity + self.copy)
-        self.observations = {
-            field: Column(
-                f"{name}/obs/{field}",
-                (self.start + self.capacity, model.field_widths[field]),
-                dtype,
-                self._observations_in_use,
-            )
-            for field, dtype in stored_types(model).items()
-        }
+        self.observations: dict[str, Column] = {}
+        self.stacks: dict[str, Frames] = {}  # Their columns hold only the numbers of their frames.
+        depths = stack_depths(model)
+        for field, dtype in stored_types(model).items():
+            width = model.field_widths[field]
+            if depth := depths.get(field):
+                own = f"{name}/frames/{field}"
+                self.stacks[field] = Frames(own, depth, width, dtype, copies, steps)
+                width, dtype = depth, F64
+            shape = self.start + self.capacity, width
+            column = Column(f"{name}/obs/{field}", shape, dtype, self._observations_in_use)
+            self.observations[field] = column
         self.columns: dict[str, Column] = {}
         self.next = self._column("next", 1, F64)
 
@@ -82,6 +72,10 @@ class Buffer:
 
     def add(self, step: Transition) -> None:
         """One step of every copy."""
+        obs, next_obs = dict(step.obs), dict(step.next_obs)
+        for field, frames in self.stacks.items():
+            frames.require_shifted(obs[field], next_obs[field])
+            obs[field], next_obs[field] = frames.add(obs[field], next_obs[field], step.first)
         here = self.head + (self.start + self.copy)
         self.next.put(self.previous, here)
         with when(step.first.max()):
@@ -90,8 +84,8 @@ class Buffer:
             moved = fn.modulo(self.episodes * self.copies, self.start)
             self.newest.assign((self.capacity + self.copy) - moved)
         for field, column in self.observations.items():
-            column.put(here[:1], step.obs[field])
-            column.scatter(self.newest, step.next_obs[field])
+            column.put(here[:1], obs[field])
+            column.scatter(self.newest, next_obs[field])
         self.next.put(self.head, self.newest)
         own = {k: getattr(step, k) for k in ("action", "reward", "alive", "first", "active")}
         for name, value in (own | {f"extra/{k}": x for k, x in step.extras.items()}).items():
@@ -141,7 +135,8 @@ class Buffer:
                 return column[self.start :]
             return fn.take(column, self.all_rows() + self.start if places is None else places)
 
-        return {field: read(field, width) for field, width in self.model.field_widths.items()}
+        frame = {field: read(field, width) for field, width in self.model.field_widths.items()}
+        return frame | {field: x.read(frame[field]) for field, x in self.stacks.items()}
 
     def window(self, rows: Tensor, length: int) -> Window:
         newer = fn.modulo(self.head - 1 - rows, self.capacity)
@@ -158,13 +153,12 @@ class Buffer:
 def require_storable(model: Model, obs: Frame) -> None:
     for field, dtype in stored_types(model).items():
         if dtype == U8:
-            rounding = obs[field] - fn.clip(fn.floor(obs[field]), 0.0, 255.0)
             problem = f"{field} is no whole number from 0 to 255; give its space the dtype float32"
-            fn.halt(rounding.reduce("sum_abs"), problem)
+            fn.halt(obs[field].reduce("unless_byte"), problem)
 
 
 def stored_types(model: Model) -> dict[str, np.dtype]:
     read = {name for block in model.outputs for name in model.blocks[block].fields}
-    small = {field_name(x) for x in model.task.observations.leaves if x.space.dtype == U8}
+    small = byte_fields(model)
     kept = sorted(read.union(model.task.mask_fields))
     return {name: U8 if name in small else model.field_types[name] for name in kept}

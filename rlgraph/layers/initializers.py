@@ -1,4 +1,4 @@
-"""How a dense layer's weights start. Biases start at zero, unless stated."""
+"""How a dense or convolutional layer's weights start. Biases start at zero, unless stated."""
 
 from collections.abc import Callable
 from typing import Annotated

@@ -13,6 +13,7 @@ from rlgraph.nn import Key, Signal, Tensor
 
 UNITS = nn.Either(nn.whole(1, nn.MAX_WIDTH), nn.word("auto"))
 INIT = nn.Choice("init", INITIALIZERS, partial(nn.function_keys, inputs=3))
+Init = Annotated[Any, Key(INIT, "How the weights start.")]
 DROP = nn.number(0, 0.999)
 VARIANCE_FLOOR = 1e-5
 
@@ -21,21 +22,28 @@ VARIANCE_FLOOR = 1e-5
 def dense(
     x: Signal,
     units: Annotated[int, Key(UNITS, "`auto` is the size of the one output that it feeds.")],
-    init: Annotated[Any, Key(INIT, "How the weights start.")] = "uniform",
+    init: Init = "uniform",
     max_abs_weight: Annotated[
         float | None, Key(nn.POSITIVE, "Clips the weights, not the biases, after each update.")
     ] = None,
     dropout: Annotated[float, Key(DROP, "The probability of dropping each input.")] = 0.0,
 ) -> Tensor:
-    """x·W + b, with learned W and b."""
+    """x·W + b, with learned W and b. It flattens a picture."""
+    w, b = weights_and_biases((x.size, units), init, max_abs_weight)
+    return (_drop(x.tensor, dropout) if dropout and nn.is_training() else x) @ w + b
+
+
+def weights_and_biases(
+    shape: tuple[int, ...], init: Any, bound: float | None = None
+) -> tuple[Tensor, Tensor]:
+    """The last axis is the units, and the others are each unit's inputs."""
     name, settings = nn.chosen(init)
-    inputs, start = x.size, INITIALIZERS[name]
+    inputs, units, start = math.prod(shape[:-1]), shape[-1], INITIALIZERS[name]
     w = nn.parameter(
-        "w", (inputs, units), lambda rng: start(rng, inputs, units, **settings), max_abs_weight
+        "w", shape, lambda rng: start(rng, inputs, units, **settings).reshape(shape), bound
     )
     spread = settings["gain"] / math.sqrt(inputs) if name == "uniform" else 0.0
-    b = nn.parameter("b", (units,), lambda rng: rng.uniform(-spread, spread, units))
-    return _drop(x.tensor, dropout) @ w + b
+    return w, nn.parameter("b", (units,), lambda rng: rng.uniform(-spread, spread, units))
 
 
 def _drop(x: Tensor, rate: float) -> Tensor:
@@ -44,19 +52,19 @@ def _drop(x: Tensor, rate: float) -> Tensor:
     return x
 
 
-@nn.layer
+@nn.layer(keeps_shape=True)
 def dropout(x: Tensor, rate: Annotated[float, Key(DROP, "The probability of dropping.")]) -> Tensor:
     """In training, zeroes values at random and scales the others up. Off when acting."""
     return _drop(x, rate)
 
 
-@nn.layer(dead=lambda y: y == 0)
+@nn.layer(keeps_shape=True, dead=lambda y: y == 0)
 def relu(x: Tensor) -> Signal:
     """max(x, 0)."""
     return Signal(nn.relu(x), low=0.0)
 
 
-@nn.layer
+@nn.layer(keeps_shape=True)
 def leaky_relu(
     x: Tensor, slope: Annotated[float, Key(nn.NUMBER, "The slope below zero.")] = 0.01
 ) -> Tensor:
@@ -64,19 +72,39 @@ def leaky_relu(
     return nn.leaky_relu(x, slope)
 
 
-@nn.layer(saturated=lambda y: abs(y) > 0.99)
+@nn.layer(keeps_shape=True)
+def elu(
+    x: Tensor, alpha: Annotated[float, Key(nn.NUMBER, "It tends to −α below zero.")] = 1.0
+) -> Tensor:
+    """x above zero, α·(exp(x) − 1) below."""
+    return nn.where(x > 0.0, x, (nn.exp(nn.minimum(x, 0.0)) - 1.0) * alpha)
+
+
+@nn.layer(keeps_shape=True)
+def silu(x: Tensor) -> Tensor:
+    """x·sigmoid(x)."""
+    return x * nn.sigmoid(x)
+
+
+@nn.layer(keeps_shape=True)
+def gelu(x: Tensor) -> Tensor:
+    """x·Φ(x), in the usual approximation by tanh."""
+    return x * nn.sigmoid(x * (nn.square(x) * 0.044715 + 1.0) * math.sqrt(8 / math.pi))
+
+
+@nn.layer(keeps_shape=True, saturated=lambda y: abs(y) > 0.99)
 def tanh(x: Tensor) -> Signal:
     """The hyperbolic tangent, in (−1, 1)."""
     return Signal(nn.tanh(x), -1.0, 1.0)
 
 
-@nn.layer(saturated=lambda y: abs(2 * y - 1) > 0.99)
+@nn.layer(keeps_shape=True, saturated=lambda y: abs(2 * y - 1) > 0.99)
 def sigmoid(x: Tensor) -> Signal:
     """1/(1 + exp(−x)), in (0, 1)."""
     return Signal(nn.sigmoid(x), 0.0, 1.0)
 
 
-@nn.layer
+@nn.layer(keeps_shape=True)
 def softplus(x: Tensor) -> Signal:
     """ln(1 + exp(x)), which is positive."""
     return Signal(nn.softplus(x), low=0.0)
@@ -106,7 +134,7 @@ def epsilon_mix(
     return replace(x, tensor=nn.exp(nn.softplus(rest) + floor))
 
 
-@nn.layer
+@nn.layer(keeps_shape=True)
 def linear(
     x: Signal,
     w: Annotated[Any, Key(nn.NUMBERS, "The factor.")] = 1.0,
@@ -122,7 +150,7 @@ def affine(x: Signal, factor: np.ndarray, offset: np.ndarray | float = 0.0) -> S
     return Signal(shifted, ends.min(0), ends.max(0))
 
 
-@nn.layer
+@nn.layer(keeps_shape=True)
 @nn.preprocessor
 def clip(
     x: Signal, range: Annotated[Any, Key(nn.BOUNDS, "The lowest and highest value.")]
@@ -136,45 +164,46 @@ def clip(
     return Signal(nn.clip(x.tensor, low, high), lowest, highest, integer, integer and x.categorical)
 
 
-@nn.layer
+@nn.layer(keeps_shape=True)
 def layer_norm(
     x: Tensor,
     affine: Annotated[bool, Key(nn.BOOLEAN, "Whether a learned scale and offset follow.")] = False,
 ) -> Tensor:
-    """Gives each input vector mean 0 and variance 1."""
-    centred = x - x.mean(1)
-    y = centred * (1.0 / nn.sqrt(nn.square(centred).mean(1) + VARIANCE_FLOOR))
+    """Gives each input vector, or whole picture, mean 0 and variance 1."""
+    centred = x.flat() - x.flat().mean(1)
+    y = (centred * (1.0 / nn.sqrt(nn.square(centred).mean(1) + VARIANCE_FLOOR))).reshape(x.shape)
     return _learned_affine(y) if affine else y
 
 
-@nn.layer
+@nn.layer(keeps_shape=True)
 def batch_norm(
     x: Signal,
     momentum: Annotated[
         float, Key(nn.number(0, 1, above=True), "Each batch's share of the stored statistics.")
     ] = 0.01,
 ) -> Tensor:
-    """Standardises each value over the batch, then applies a learned scale and offset.
+    """Standardises each value, or each channel of a picture, over the batch, then applies a learned
+    scale and offset.
 
     Acting, targets and a batch of one use the stored statistics. A batch of one has a 32nd of the
     momentum: else the statistics would follow the last few steps, and erase what those show.
     """
-    mean, variance = nn.statistic("mean", x.shape), nn.statistic("variance", x.shape, 1.0)
-    batch, training = x.tensor.shape[0], nn.is_training()
-    own = training and batch > 1
-    centred = x.tensor - (x.tensor.mean(0) if own else mean)
+    mean, variance = nn.statistic("mean", x.shape[-1]), nn.statistic("variance", x.shape[-1], 1.0)
+    rows, training = x.tensor.reshape(-1, x.shape[-1]), nn.is_training()
+    own = training and len(x.tensor) > 1
+    centred = rows - (rows.mean(0) if own else mean)
     spread = nn.square(centred).mean(0)
     y = centred * (1.0 / nn.sqrt((spread if own else variance) + VARIANCE_FLOOR))
     if training:
-        share = momentum if batch > 1 else momentum / 32
-        unbiased = spread * (batch / max(batch - 1, 1))
-        nn.update("blend", mean, x.tensor.mean(0).reshape(-1), tau=share)
+        share = momentum if own else momentum / 32
+        unbiased = spread * (len(rows) / (len(rows) - 1) if own else 1.0)
+        nn.update("blend", mean, rows.mean(0).reshape(-1), tau=share)
         nn.update("blend", variance, unbiased.reshape(-1), tau=share)
-    return _learned_affine(y)
+    return _learned_affine(y).reshape(x.tensor.shape)
 
 
 def _learned_affine(y: Tensor) -> Tensor:
-    return y * nn.parameter("scale", y.shape[1:], 1.0) + nn.parameter("offset", y.shape[1:])
+    return y * nn.parameter("scale", y.shape[-1], 1.0) + nn.parameter("offset", y.shape[-1])
 
 
 @nn.layer(consumes=1)

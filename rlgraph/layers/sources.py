@@ -13,7 +13,7 @@ source = registered_in(NETWORK_SOURCES, PREPROCESS_SOURCES)
 network_source, preprocess_source = map(registered_in, (NETWORK_SOURCES, PREPROCESS_SOURCES))
 
 
-@source(keeps_float64=True)
+@source(keeps_float64=True, keeps_shape=True)
 def input_(x: nn.Signal) -> nn.Signal:
     """The one signal or block named."""
     return x
@@ -25,9 +25,9 @@ def concat(*parts: nn.Signal) -> nn.Signal:
     return joined([part.flat() for part in parts])
 
 
-@network_source
+@network_source(keeps_shape=True)
 def sum_(*parts: nn.Signal) -> nn.Signal:
-    """The sum of inputs of one size."""
+    """The sum of inputs of one size, or of pictures of one shape."""
     same_shape(parts)
     low, high = sum(part.low for part in parts), sum(part.high for part in parts)
     return nn.Signal(nn.total([part.tensor for part in parts]), low, high)

@@ -50,12 +50,11 @@ class ForwardPass:
     def trace(self, node: Node) -> LayerContext:
         """Record one node, whose inputs are recorded already."""
         inputs = [self.signals[source] for source in node.inputs]
-        if node.stage == "network":
-            inputs = [signal.encoded() for signal in inputs]
+        layer = node.layer.in_network if node.stage == "network" else node.layer
         context = LayerContext(self, node)
         token = current_layer.set(context)
         try:
-            self.signals[node] = node.layer(inputs, node.settings)
+            self.signals[node] = layer(inputs, node.settings)
         finally:
             current_layer.reset(token)
         return context

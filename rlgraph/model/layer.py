@@ -3,7 +3,7 @@
 import inspect
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, NoReturn
 
 from rlgraph.errors import UsageError
@@ -28,6 +28,9 @@ Units = Annotated[
 class Traits:
     consumes: int = 0  # how many more values it reads than it gives, which `auto` allows for
     keeps_float64: bool = False  # whether a float64 observation may reach it unrounded
+    # Under `network` a layer gets [batch, size], unless it has one of these two:
+    keeps_shape: bool = False  # it gives the shape that it gets, so a picture need not be flattened
+    reads_shape: bool = False  # it gets every input in its own shape, and a Discrete as its number
     unshown: tuple[str, ...] = ()  # keys that diagrams leave out
     # For the health view, functions of its output as a NumPy array, with the batch first:
     dead: Callable[[Any], Any] | None = None  # where a unit is off; a dead one is so in every row
@@ -53,6 +56,18 @@ class Layer:
     def named_inputs(self, settings: Mapping[str, Any]) -> dict[str, str]:
         """The blocks or signals that it reads besides the one before it, by key."""
         return {key: settings[key] for key in self.further_inputs if key in settings}
+
+    def in_network(self, inputs: Sequence[Signal], settings: Mapping[str, Any]) -> Signal:
+        """Only what a layer for pictures has made is a picture; any other array is flattened."""
+        if self.traits.reads_shape:
+            return self([x.unfolded() for x in inputs], settings)
+        if self.traits.keeps_shape and any(x.picture for x in inputs):
+            return replace(self([x.unfolded() for x in inputs], settings), picture=True)
+        inputs = [x.encoded() for x in inputs]
+        result = self(inputs, settings)
+        if self.traits.keeps_shape and result.shape == inputs[0].shape:
+            return result.noting(inputs[0].folded, result.segments)
+        return result
 
     def __call__(self, inputs: Sequence[Signal], settings: Mapping[str, Any]) -> Signal:
         def given(x: Signal, key: str | None) -> Any:

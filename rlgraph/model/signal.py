@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,23 @@ import numpy as np
 from rlgraph.errors import UsageError
 from rlgraph.graph import functions as fn
 from rlgraph.graph.ops import Shape
-from rlgraph.graph.tensor import Tensor
+from rlgraph.graph.tensor import F32, Tensor
 from rlgraph.model.task import UNBOUNDED
 
 MAX_WIDTH = 2**22  # values in one node, for one observation
+WIDE = 64  # values of a one-hot code, past which a product with it only looks rows up
 
 
 class LayerError(UsageError):
     """A layer cannot work on its input. The compiler adds the file, line and node."""
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Neighbouring values of a signal: `values` themselves, or their one-hot codes of `count`."""
+
+    values: Tensor
+    count: int = 0
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,10 @@ class Signal:
     integer: bool = False
     categorical: bool = False  # Discrete: a network one-hot encodes it
     probabilities: bool = False
+    picture: bool = False  # made by a layer for pictures: layers that can keep its shape do
+    # These two describe this very tensor, so `replace` drops them.
+    folded: Shape = field(default=(), init=False)  # its shape before it was flattened
+    segments: tuple[Segment, ...] = field(default=(), init=False)  # if it holds a wide one-hot code
 
     @property
     def shape(self) -> Shape:
@@ -55,8 +69,23 @@ class Signal:
         return self if self.tensor.dtype == dtype else replace(self, tensor=self.tensor.cast(dtype))
 
     def flat(self) -> Signal:
-        low, high = (np.ravel(x) if np.ndim(x) else x for x in (self.low, self.high))
-        return replace(self, tensor=self.tensor.flat(), low=low, high=high)
+        flat = replace(self.reshaped((math.prod(self.shape),)), picture=False)
+        return flat.noting(self.shape if self.shape[1:] else self.folded, self.segments)
+
+    def unfolded(self) -> Signal:
+        """In the shape that it had before layers that work value by value flattened it."""
+        return self.reshaped(self.folded) if self.folded else self
+
+    def reshaped(self, shape: Shape) -> Signal:
+        low, high = (np.reshape(x, shape) if np.ndim(x) else x for x in (self.low, self.high))
+        return replace(
+            self, tensor=self.tensor.reshape(len(self.tensor), *shape), low=low, high=high
+        )
+
+    def noting(self, folded: Shape = (), segments: Sequence[Segment] = ()) -> Signal:
+        noted = replace(self)
+        vars(noted).update(folded=folded, segments=tuple(segments))
+        return noted
 
     def encoded(self) -> Signal:
         """As a network reads it."""
@@ -70,13 +99,39 @@ class Signal:
         return high - low + 1
 
     def one_hot(self) -> Signal:
-        positions = self.positions(self.tensor - self.bounds()[0], int(self.counts().max()))
-        return binary(fn.equal(*positions).reshape(self.tensor.shape[0], *self.shape, -1))
+        index, count = self.tensor - self.bounds()[0], int(self.counts().max())
+        codes = fn.equal(*self.positions(index, count)).reshape(len(index), *self.shape, -1)
+        return binary(codes).noting(segments=[Segment(index.flat(), count)] if count > WIDE else ())
+
+    def __matmul__(self, w: Tensor) -> Tensor:
+        """Of a flat signal. A wide one-hot code costs one row of `w`, and is never written out."""
+        return _looked_up(self.segments, w) if self.segments else self.tensor @ w
 
     def positions(self, index: Tensor, count: int) -> tuple[Tensor, np.ndarray]:
         """Each index and 0 … count − 1, to be compared along a new last axis."""
         check_width(self.size * count)
         return index.reshape(index.shape[0], -1, 1), np.arange(count)
+
+
+def _looked_up(segments: Sequence[Segment], w: Tensor) -> Tensor:
+    """All rows are taken at once, so that the gradient is one table."""
+    places, valid, plain, plain_rows, start = [], [], [], [], 0
+    for segment in segments:
+        x, count = segment.values.cast(F32), segment.count
+        rows = start + np.arange(x.shape[1]) * (count or 1)
+        start += x.shape[1] * (count or 1)
+        if count:
+            index = fn.clip(fn.floor(x), 0.0, count - 1.0)
+            places.append(index + rows)
+            valid.append(fn.equal(x, index))  # The code of any other value is all zeros.
+        else:
+            plain.append(x)
+            plain_rows.append(rows)
+    chosen = fn.concat(places)
+    taken = fn.take(w, fn.concat([chosen.reshape(-1), *plain_rows], 0))
+    vectors = taken[: chosen.size].reshape(*chosen.shape, -1) * fn.concat(valid)[..., None]
+    total = vectors.sum(1, keepdims=False)
+    return fn.concat(plain) @ taken[chosen.size :] + total if plain else total
 
 
 def binary(tensor: Tensor) -> Signal:
@@ -95,7 +150,10 @@ def joined(parts: Sequence[Signal]) -> Signal:
     check_width(sum(part.size for part in parts))
     low, high = np.concatenate([part.bounds() for part in parts], axis=1)
     integer = all(part.integer for part in parts)
-    return Signal(fn.concat([part.tensor for part in parts]), low, high, integer)
+    whole = Signal(fn.concat([part.tensor for part in parts]), low, high, integer)
+    if not any(part.segments for part in parts):
+        return whole
+    return whole.noting(segments=[x for p in parts for x in p.segments or [Segment(p.tensor)]])
 
 
 def same_shape(parts: Sequence[Signal]) -> None:

@@ -81,8 +81,14 @@ def _float32_towards(bound: np.ndarray, side: int) -> np.ndarray:
 
 class Task:
     def __init__(
-        self, observations: Layout, actions: Layout, env: dict[str, Any], faults: Faults
+        self,
+        observations: Layout,
+        actions: Layout,
+        env: dict[str, Any],
+        faults: Faults,
+        stacked_frames: int = 1,
     ) -> None:
+        self.stacked_frames = stacked_frames  # If more than 1, each step shifts the first axis.
         self.observations, self.actions = observations, actions
         self.heads = [head for leaf in actions.leaves for head in _heads(leaf)]
         # Each field's columns in the row of numbers that an environment gives.

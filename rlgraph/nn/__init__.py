@@ -49,6 +49,7 @@ from rlgraph.graph.functions import (
     update,
     where,
 )
+from rlgraph.graph.pictures import convolve, pad, patches, permute
 from rlgraph.graph.tensor import F32, F64, Operand, Role, Tensor, Variable, constant, repeat, when
 from rlgraph.model.forward import ForwardPass
 from rlgraph.model.layer import Units, layer, preprocessor

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.compiler.experiment import Experiment, Source, compile_spec
+from rlgraph.compiler.language import NETWORK, SHORTHAND
 from rlgraph.compiler.references import INIT_FROM, code_slots
 from rlgraph.compiler.relocation import pure_path
 from rlgraph.errors import UsageError
@@ -43,6 +44,7 @@ FORMER_DEFAULTS = (
     FormerDefault("evaluate.episodes", FORMER_EPISODES),
     FormerDefault("evaluate.metric", "return"),
 )
+NO_VISION = FormerDefault("network.vision", False)
 
 
 def compile_for_resume(
@@ -50,13 +52,16 @@ def compile_for_resume(
 ) -> Experiment:
     """`compile_spec`, but where a default has changed since the run began, it keeps its own."""
     had = [x for x in FORMER_DEFAULTS if _lookup(stored.spec, x.key) == x.value]
+    blocks = stored.spec["network"].values()  # They are written out, with no key `vision`.
+    if not any("conv2d" in layer for block in blocks for layer in block["layers"]):
+        had.append(NO_VISION)
     return compile_spec(source, _with_defaults(source, overrides, had, stored.spec))
 
 
 def compile_with_former_defaults(source: Source, overrides: Mapping[str, Any]) -> Experiment:
     """`compile_spec`, with the defaults of the first release."""
     spec = compile_spec(source, overrides).spec
-    apply = [x for x in FORMER_DEFAULTS if _lookup(spec, x.key) is not UNWRITTEN]
+    apply = [NO_VISION, *(x for x in FORMER_DEFAULTS if _lookup(spec, x.key) is not UNWRITTEN)]
     if _lookup(spec, "evaluate.metric"):  # Where the spec settles it, it has not changed.
         apply = [x for x in apply if x.key != "evaluate.metric"]
     return compile_spec(source, _with_defaults(source, overrides, apply, spec))
@@ -79,6 +84,11 @@ def _with_defaults(
         and _lookup(written, x.key) in (UNWRITTEN, None)
         and written.get(x.key.partition(".")[0]) is not False
     }
+    # An override that reaches into a block would hide that it is one.
+    outer = {path: x for path, x in (overrides or {}).items() if path.count(".") < 2}
+    network = (_written(source, outer) or {}).get("network")
+    if NETWORK.pick(document.wrap(network, "spec")) is not SHORTHAND:
+        kept.pop(NO_VISION.key, None)
     return {k: v for k, v in (overrides or {}).items() if k not in kept} | kept
 
 
