@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from rlgraph.experience.column import Column, Read
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F64, U8, Tensor, Variable, constant, when
+from rlgraph.graph.tensor import F64, U8, Operand, Tensor, Variable, when
 from rlgraph.model.model import Model
 from rlgraph.model.node import Node
 from rlgraph.spaces import Leaf, field_name
@@ -101,12 +101,12 @@ class Frames:
         )
         self._write(own, newest, where=first)
         padded = first * ((oldest - newest).reduce("sum_abs", 1) > 0)
-        self._write(constant(self.ring + self.copy, F64), oldest, where=padded)
+        self._write(self.ring + self.copy, oldest, where=padded)
         padding = fn.where(padded, self.ring + self.copy, own)
         fresh = fn.concat([fn.expand(padding, 1, self.depth - 1), own])
         self.latest.assign(fn.where(first, fresh, self.latest))
 
-    def _write(self, rows: Tensor, frames: Tensor, where: Tensor) -> None:
+    def _write(self, rows: Operand, frames: Tensor, where: Tensor) -> None:
         """The other copies write to the row that this step's `push` then overwrites."""
         unused = fn.modulo(self.count, self.ring) + (self.start + self.copy)
         self.rows.scatter(fn.where(where, rows, unused), frames)

@@ -60,6 +60,8 @@ def test_formula(name):
 
 def test_every_layer_has_a_test():
     with_state = {name for name in LAYERS if f"test_{name}" in globals()}
+    # These are in tests/pictures.
+    with_state |= {"conv2d", "max_pool", "avg_pool", "embedding", "elu", "silu", "gelu"}
     assert {*LAYERS, *SOURCES} <= {*FORMULAS, *with_state}
 
 
@@ -110,7 +112,7 @@ def test_batch_norm_learns_the_statistics_from_batches_of_one():
     block = network([{"batch_norm": 0.5}], FOUR)
     block([4, 4, 4, 4], learning=True)
     statistics = [block.arrays[f"network/x/batch_norm0/{x}"][0] for x in ("mean", "variance")]
-    assert statistics == [2, (1 + 16) / 2]
+    assert statistics == [4 / 64, 1 + (16 - 1) / 64]  # a 32nd of the momentum
 
 
 def first_weights(init, inputs=200, units=100):

@@ -187,6 +187,7 @@ def test_example(example):
 
 def test_every_preprocessor_has_a_test():
     stateful = {name for name in PREPROCESSORS if f"test_{name}" in globals()}
+    stateful |= {"transpose", "reshape"}  # These are in tests/pictures.
     assert {*PREPROCESSORS, *SOURCES} <= {*EXAMPLES, *stateful}
 
 
