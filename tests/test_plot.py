@@ -15,8 +15,10 @@ from rlgraph.spec.document import dump
 from rlgraph.views.curves import save_curves
 from rlgraph.views.episode import Episode
 from rlgraph.views.figures import sheet
-from rlgraph.views.learning import band, learning_curves
-from rlgraph.views.runs import MAX_POINTS, SavedRun, find_runs, grouped
+from rlgraph.views.panels import band
+from rlgraph.views.plot import Plot
+from rlgraph.views.runs import MAX_POINTS, SavedRun, find_runs
+from rlgraph.views.settings import grouped
 from rlgraph.views.text import env_name
 from rlgraph.views.traces import traces
 
@@ -34,6 +36,11 @@ def saved(folder, metrics=HEADER, seed=0, **algorithm):
 
 def panels(section):
     return {axes.get_title("left"): axes for axes in sheet(section).axes}
+
+
+def curves(folder):
+    """Of a folder with no checkpoint, and so no episode."""
+    return {axes.get_title("left"): axes for axes in Plot([folder]).figure().axes}
 
 
 def plot(*arguments):
@@ -70,7 +77,7 @@ def plant(tmp_path_factory):
 )
 def test_curves_show_the_columns_that_have_values(tmp_path, rows, shown):
     run = saved(tmp_path, HEADER + rows)
-    assert list(panels(learning_curves({"": [run]}))) == shown
+    assert list(curves(run.folder)) == shown
     save_curves(tmp_path, tmp_path / "curves.png.partial")
     with Image.open(tmp_path / "curves.png.partial") as image:
         assert image.format == "PNG"
@@ -85,8 +92,10 @@ def test_a_long_file_is_averaged_down(tmp_path):
 
 def test_a_band_covers_the_seeds_that_got_there():
     seeds = [([0, 10], [0, 10]), ([0, 5, 10, 15], [1, 1, 1, 1]), ([0, 10], [8, 4])]
-    expected = [[0, 5, 10, 15], [0, 1, 1, 1], [1, 5, 4, 1], [8, 6, 10, 1]]
-    np.testing.assert_array_equal(band(seeds), expected)
+    steps, middle, low, high, counts = band(seeds)
+    assert (list(steps), list(counts)) == ([0, 5, 10, 15], [3, 3, 3, 1])
+    expected = [[3, 4, 5, 1], [0, 1, 1, np.nan], [8, 6, 10, np.nan]]
+    np.testing.assert_allclose([middle, low, high], expected)
 
 
 def test_runs_are_grouped_by_all_but_their_seed(tmp_path):
@@ -97,7 +106,7 @@ def test_runs_are_grouped_by_all_but_their_seed(tmp_path):
     groups = grouped(find_runs([tmp_path, tmp_path / "0.9"]))
     sizes = {label: len(runs) for label, runs in groups.items()}
     assert sizes == {"algorithm.gamma=0.9": 2, "algorithm.gamma=0.99": 2}
-    axes = panels(learning_curves(groups))["return"]
+    axes = curves(tmp_path)["return"]
     np.testing.assert_allclose([x.get_ydata() for x in axes.lines], [[0.5, 1.4], [0.5, 1.49]])
     assert len(axes.collections) == 2
 
@@ -131,7 +140,7 @@ def test_curves_show_how_episodes_end(tmp_path):
         "eval_terminated,eval_success_rate\n"
         "10,4,-9,2,3,0.25,,,,\n20,4,,,0,,,,,\n30,14,-5,3,1,0.5,7,20,5,0.75\n"
     )
-    shown = panels(learning_curves({"": [saved(tmp_path, rows)]}))
+    shown = curves(saved(tmp_path, rows).folder)
     lines = {name: [list(x.get_ydata()) for x in axes.lines] for name, axes in shown.items()}
     assert lines == {
         "return": [[-9, -5]],
@@ -190,7 +199,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(plant, tmp_path):
     parser.handle_data = texts.append
     parser.feed((tmp_path / "report.html").read_text("utf-8"))
     names = [tag for tag, _ in tags]
-    assert names.count("svg") == 3
+    assert names.count("svg") == 3  # the curves, the health view and the architecture
     assert not {"script", "link", "i"} & set(names)
     links = [v for _, attributes in tags for k, v in attributes if k.endswith(("href", "src"))]
     assert all(link.startswith(("#", "data:")) for link in links)
@@ -198,18 +207,22 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(plant, tmp_path):
     assert {NAME, str(plant.folder), dump(plant.spec), score} < set(texts)
 
 
-def test_curves_need_no_checkpoint(plant, tmp_path):
+def test_curves_need_no_checkpoint(plant, tmp_path, caplog):
     for name in ("spec.yaml", "metrics.csv"):
         shutil.copy(plant.folder / name, tmp_path)
-    assert "no episode" in plot(tmp_path).stderr
+    plot(tmp_path)
+    assert "no episode" in caplog.text
     assert (tmp_path / "overview.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_bad_input_is_refused(plant, tmp_path):
     with pytest.raises(UsageError, match="no folder with a run"):
         plot(tmp_path)
+    with pytest.raises(UsageError, match=r"metrics\.csv"):
+        plot(plant.folder, "-o", plant.folder / "metrics.csv")
+    assert (plant.folder / "metrics.csv").read_text().startswith("step,")
     with pytest.raises(UsageError, match="must end in"):
-        plot(plant.folder, "-o", tmp_path / "metrics.csv")
+        plot(plant.folder, "-o", tmp_path / "a.txt")
     with pytest.raises(UsageError, match=r"algorithm\.gamma"):
         plot(plant.folder, "--set", "algorithm.gamma=0")
     with pytest.raises(UsageError, match="not a file of metrics"):

@@ -72,7 +72,9 @@ class Plan:
 
     def record(self, proposals: list[dict[str, float]]) -> Record:
         return Record(
-            command=" ".join([*map(str, self.base.files or [self.base.name]), *self.options]),
+            command=" ".join(
+                [*([str(x) for x in self.base.files] or [self.base.name]), *self.options]
+            ),
             plan=self.fingerprint,
             proposals=proposals,
             sources=self.sources,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 from rlgraph.compiler.experiment import Source
 from rlgraph.errors import UsageError
@@ -15,7 +16,7 @@ UNNAMED = ""  # the name of a sweep's only spec
 def variants_of(specs: Specs) -> dict[str, Source]:
     is_spec = isinstance(specs, Mapping) and specs.keys() & {"env", "algorithm"}
     if is_spec or isinstance(specs, str | os.PathLike):
-        return {UNNAMED: specs}
+        return {UNNAMED: cast(Source, specs)}
     if not isinstance(specs, Mapping | Sequence) or not specs:
         raise UsageError("a sweep takes a spec, a list of spec files, or a dict of specs by name")
     if isinstance(specs, Mapping):

@@ -65,7 +65,8 @@ def _draw_panel(
     share, gap, font = title in SHARES, 4 * POINT, _font(9)
     values = np.concatenate([x.values for x in curves])
     xs = _span(0, max(x.steps[-1] for x in curves), margin=0.02)
-    ys = _span(*((0, 1) if share else (values.min(), values.max())), margin=0.05)
+    low, high = (0, 1) if share else (values.min(), values.max())
+    ys = _span(low, high, margin=0.05)
     for step in ticks(*xs, least=1):
         x = np.interp(step, xs, (left, right))
         canvas.line((x, top, x, bottom), style.GRID, OVERSAMPLING)

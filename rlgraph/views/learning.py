@@ -10,23 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from rlgraph.views.figures import Section, legend_above
-from rlgraph.views.panels import (
-    DIAGNOSTICS,
-    EVAL,
-    SHARES,
-    Curve,
-    Panels,
-    default_columns,
-    panels_of,
-)
+from rlgraph.views.panels import DIAGNOSTICS, EVAL, MAX_BANDS, SHARES, Curve, Panels
 from rlgraph.views.runs import Groups
 from rlgraph.views.statistics import CONFIDENCE
 from rlgraph.views.style import FEW_POINTS, PALETTE
 from rlgraph.views.text import visible
-
-
-def learning_curves(groups: Groups) -> Section:
-    return curve_sections(groups, panels_of(groups, default_columns(groups)))[0]
 
 
 def curve_sections(groups: Groups, panels: Panels, omitted: int = 0) -> list[Section]:
@@ -34,8 +22,10 @@ def curve_sections(groups: Groups, panels: Panels, omitted: int = 0) -> list[Sec
     runs, colours = sum(map(len, groups.values())), colours_of(list(groups))
     title, legend = next(iter(groups)), {}
     if runs > 1:
-        bands = f": the interquartile mean of the seeds, and its {CONFIDENCE}% interval"
-        title = f"{runs} runs" + bands * (runs > len(groups))
+        band = f", and its {CONFIDENCE}% interval" * (len(groups) <= MAX_BANDS)
+        title = f"{runs} runs" + f": the interquartile mean of the seeds{band}" * (
+            runs > len(groups)
+        )
         for label, members in groups.items():
             legend[label + f"  ({len(members)} seeds)" * (len(members) > 1)] = colours[label]
     if omitted or not panels:

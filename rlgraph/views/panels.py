@@ -13,6 +13,7 @@ from rlgraph.views.runs import MAX_POINTS, Groups, SavedRun, Series
 from rlgraph.views.statistics import interquartile_mean, intervals
 from rlgraph.views.text import csv_text, visible
 
+MAX_BANDS = 20  # of a panel; more would only hide one another
 EVAL = "eval_"
 OUTCOMES = ("success_rate", "length", "terminated")  # how episodes end
 SHARES = ("success_rate", "terminated")
@@ -28,7 +29,7 @@ class Curve:
     column: str
     steps: np.ndarray
     values: np.ndarray
-    low: np.ndarray  # NaN where there is one seed
+    low: np.ndarray  # NaN where there is no band
     high: np.ndarray
     seeds: np.ndarray  # how many reached each step
 
@@ -81,7 +82,7 @@ def _varies(run: SavedRun, name: str) -> bool:
 def panels_of(groups: Groups, columns: dict[str, list[str]]) -> Panels:
     return {
         title: [
-            Curve(label, name, *band(seeds))
+            Curve(label, name, *band(seeds, with_interval=len(groups) <= MAX_BANDS))
             for label, runs in groups.items()
             for name in names
             if (seeds := [run.curves[name] for run in runs if name in run.curves])
@@ -90,7 +91,7 @@ def panels_of(groups: Groups, columns: dict[str, list[str]]) -> Panels:
     }
 
 
-def band(seeds: Sequence[Series]) -> tuple[np.ndarray, ...]:
+def band(seeds: Sequence[Series], with_interval: bool = True) -> tuple[np.ndarray, ...]:
     """Steps, and at each the IQM of the seeds that got there, its interval, and their count."""
     steps = np.unique(np.concatenate([x for x, _ in seeds]))
     steps = steps[np.linspace(0, len(steps) - 1, min(len(steps), MAX_POINTS)).round().astype(int)]
@@ -100,7 +101,7 @@ def band(seeds: Sequence[Series]) -> tuple[np.ndarray, ...]:
     for count in set(counts.tolist()) - {0}:
         at = counts == count
         middle[at] = interquartile_mean(values[at, :count])  # Sorting put the NaNs last.
-        if count > 1:
+        if with_interval and count > 1:
             low[at], high[at] = intervals(values[at, :count])
     return steps, middle, low, high, counts
 

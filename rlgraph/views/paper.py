@@ -129,4 +129,4 @@ def _lay_out(figure: Figure) -> None:
 
 
 def _is_too_small(axes: Axes) -> bool:
-    return any(axes.bbox.size / DPI < SMALLEST_AXES)
+    return bool((np.divide(axes.bbox.size, DPI) < np.array(SMALLEST_AXES)).any())

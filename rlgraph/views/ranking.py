@@ -1,5 +1,7 @@
 """A sweep's ranking, as a figure."""
 
+from typing import Any
+
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -11,9 +13,9 @@ from rlgraph.views.style import PALETTE
 from rlgraph.views.text import wrapped
 
 MAX_SETTINGS = 40
-MEAN = {"color": PALETTE[0], "marker": "o", "linestyle": ""}
-SEED = {"color": INK, "marker": "|", "linestyle": "", "markersize": 7}
-INTERVAL = {"color": PALETTE[0], "linewidth": 8, "alpha": 0.25}
+MEAN: Any = {"color": PALETTE[0], "marker": "o", "linestyle": ""}
+SEED: Any = {"color": INK, "marker": "|", "linestyle": "", "markersize": 7}
+INTERVAL: Any = {"color": PALETTE[0], "linewidth": 8, "alpha": 0.25}
 
 
 @styled()

@@ -10,7 +10,7 @@ from rlgraph.errors import UsageError
 from rlgraph.spec.document import dump
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.views.architecture import full_view
-from rlgraph.views.figures import render, sheet
+from rlgraph.views.figures import render
 from rlgraph.views.health import health_view
 from rlgraph.views.picture import picture
 from rlgraph.views.ranking import ranking_figure
@@ -48,8 +48,7 @@ pre { flex: 1 1 24rem; min-width: 0; margin: 0; padding: 1rem; background: #f8fa
 """
 
 
-def report(groups: Groups, curves: Figure | list) -> str:
-    curves = sheet(*curves) if isinstance(curves, list) else curves
+def report(groups: Groups, curves: Figure) -> str:
     title = escape(", ".join(dict.fromkeys(runs[0].name for runs in groups.values())))
     rankings = _rankings(groups)
     scores = f"<h2>Scores</h2>\n{OWN_SCORES * bool(rankings)}{scores_table(groups)}"

@@ -151,9 +151,3 @@ def find_runs(paths: Sequence[Path], window: int = 1) -> list[SavedRun]:
         for folder in sorted(found):
             runs.setdefault(folder.resolve(), SavedRun(folder, path, window))
     return list(runs.values())
-
-
-def grouped(runs: Sequence[SavedRun]) -> dict[str, list[SavedRun]]:
-    from rlgraph.views import settings
-
-    return settings.grouped(runs)

@@ -54,7 +54,7 @@ def _names_in_sweeps(runs: Sequence[SavedRun]) -> dict[Path, str]:
     """The setting of each trial's folder, with its sweep's name if there are several."""
     sweeps = [x for x in map(read_ranking, {run.folder.parent for run in runs}) if x and x.axes]
     shared = len(_shared([x.folder.resolve().parts for x in sweeps]))
-    names = {}
+    names: dict[Path, str] = {}
     for sweep in sweeps:
         place = visible("/".join(sweep.folder.resolve().parts[shared:]))
         for entry in sweep.entries:
