@@ -38,9 +38,8 @@ class PPO(nn.OnPolicy):
             near = nn.Variable("near_old_policy", role=nn.Role.SCRATCH)
             near.assign(1.0)
             with self.rollout.minibatches(self.batch_size, self.n_epochs) as batch, nn.when(near):
-                self.learn(
-                    batch, *(nn.take(x, batch.rows) for x in (advantage, returns)), near=near
-                )
+                rows = batch.rows
+                self.learn(batch, nn.take(advantage, rows), nn.take(returns, rows), near)
 
     def learn(self, batch: nn.Batch, advantage: Tensor, returns: Tensor, near: nn.Variable) -> None:
         if self.normalize_advantage:

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from rlgraph import nn
+from rlgraph.algorithms.sensitivities import online_gradients
 from rlgraph.algorithms.traces import TRACE_OPTIMIZER, Traces
 from rlgraph.nn import Key, Tensor
 
@@ -28,6 +29,7 @@ class TDActorCritic(nn.OnPolicy):
         nn.Schedule | None,
         Key(nn.schedule(nn.FRACTION), "Learn the average reward at this rate.", excludes="gamma"),
     ] = None
+    sequence_length: ClassVar[int] = 1  # type: ignore[misc]  # It is no key here.
     learning_rate = 1.0
     ent_coef = 0.01
 
@@ -48,6 +50,7 @@ class TDActorCritic(nn.OnPolicy):
 
     def unused_keys(self, model: nn.Model) -> dict[str, str]:
         unused = super().unused_keys(model)
+        unused.pop("sequence_length", None)
         if self.average_reward_rate is not None:
             unused["normalize_reward"] = "the average-reward form scales no rewards"
         return unused
@@ -58,6 +61,12 @@ class TDActorCritic(nn.OnPolicy):
             if name not in heads:
                 problem = f"no such head; {nn.suggest(name, heads)}"
                 yield ("algorithm", "actor_weights", name), problem
+
+    def validate_network(self, model: nn.Model, copies: int) -> Iterator[nn.Problem]:
+        for node in model.recurrent_nodes:
+            if not node.layer.traits.diagonal:
+                problem = f"td_ac learns online, which {node.type} cannot; use lru, or else ppo"
+                yield ("network", node.block), problem
 
     def outline(self, copies: int, time_limit: int | None) -> nn.Outline:
         return nn.Outline("traces", ["trace_decay"])
@@ -75,9 +84,9 @@ class TDActorCritic(nn.OnPolicy):
     def update(self) -> None:
         steps = self.experience.read()
         for copy in range(self.context.copies):
-            self.learn(steps.row(copy), Traces(self, self.groups(), copy))
+            self.learn(steps.row(copy), copy)
 
-    def learn(self, step: nn.Transition, traces: Traces) -> None:
+    def learn(self, step: nn.Transition, copy: int) -> None:
         forward = self.forward(step.obs, training=True)
         value = step.extras["value"] if step.extras else forward.eval_mode()["critic"]
         next_value = step.alive * self.value(step.next_obs)
@@ -100,7 +109,9 @@ class TDActorCritic(nn.OnPolicy):
         objective += (self.entropy_bonus(entropy) - policy.overshoot()) * sign
         self.report(critic_loss=nn.square(delta), entropy=entropy)
         self.note_policy(policy)
-        traces.follow(objective, (1.0 - step.first) * decay, delta)
+        traces = Traces(self, self.groups(), copy)
+        grads = online_gradients(objective, traces.parameters, forward, step.first, copy)
+        traces.follow(grads, (1.0 - step.first) * decay, delta)
         self.clock.count_update()
 
     def weight_of(self, head: str) -> float:

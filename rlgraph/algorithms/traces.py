@@ -30,16 +30,16 @@ class Traces:
         self.algorithm, self.clock = algorithm, algorithm.clock
         self.rule, self.settings = nn.chosen(algorithm.optimizer)
         self.groups = [group for group in groups if group.parameters]
+        self.parameters = [w for group in groups for w in group.parameters]
         self.traces = {
             w: nn.Variable(f"trace/{copy}/{w.name}", w.shape, role=nn.Role.OPTIMIZER)
-            for group in groups
-            for w in group.parameters
+            for w in self.parameters
         }
 
-    def follow(self, objective: Tensor, decay: Tensor, delta: Tensor) -> None:
-        """e = decay · e + ∇objective, and then a step along δ · e."""
+    def follow(self, gradients: nn.Gradients, decay: Tensor, delta: Tensor) -> None:
+        """e = decay · e + gradient, and then a step along δ · e."""
         traces = self.traces
-        grads = dict(zip(traces, map(_factors, nn.gradients(objective, [*traces])), strict=True))
+        grads = {w: _factors(gradient) for w, gradient in gradients.items()}
         if self.rule == "sgd":  # The step is known beforehand, so one pass does it all.
             for group in self.groups:
                 step = delta * self.clock.value(group.rate)

@@ -34,6 +34,7 @@ class Learner:
             gamma=algorithm.gamma,
             rewards=RewardScaler(algorithm.normalize_reward, copies, algorithm.gamma),
             first=self.ports.first,
+            sequence_length=algorithm.sequence_length if self.model.recurrent_nodes else None,
         )
         self.clock = self.context.clock
         self.last_step, self.last_episode = (
@@ -66,10 +67,11 @@ class Learner:
             model.publish_statistics()
         action = self.algorithm.act(obs)
         self._require_allowed(obs, action)
-        ports.send(action)
+        ports.send(obs, action)
         # What `observe` needs of this moment.
         self.rows, self.action = _kept("obs", rows), _kept("action", action)
         self.began = _kept("first", ports.first)
+        self.memories = ports.memories | {k: _kept(k, obs[k]) for k in model.acting_memories}
 
     def _require_allowed(self, obs: Frame, action: Tensor) -> None:
         task = self.model.task
@@ -86,7 +88,7 @@ class Learner:
         require_storable(model, next_obs)
         self.tally.record()
         step = Transition(
-            obs=model.typed(model.task.frame(self.rows)) | ports.memories,
+            obs=model.typed(model.task.frame(self.rows)) | self.memories,
             action=self.action,
             reward=ports.reward,
             next_obs=next_obs,

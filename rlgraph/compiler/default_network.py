@@ -52,13 +52,18 @@ def expand_short_form(
     spec["preprocess"] = preprocess | added
     after_each = [*defaults.before_activation, short["activation"]]
     hidden = [x for n in short["hidden"] for x in (_dense(n, defaults.hidden_init), *after_each)]
-    blocks = _blocks(algorithm.outputs(), vision, hidden, defaults)
+    memory = [short["memory"]] if short["memory"] else []
+    blocks = _blocks(algorithm.outputs(), vision, memory, hidden, defaults)
     in_blocks = {k: v for k, v in overrides.items() if k not in in_short}
     spec["network"] = resolved(language.BLOCKS, blocks, "network", in_blocks)
 
 
 def _blocks(
-    outputs: Mapping[str, Output], vision: Vision, hidden: list[Any], defaults: Defaults
+    outputs: Mapping[str, Output],
+    vision: Vision,
+    memory: list[Any],
+    hidden: list[Any],
+    defaults: Defaults,
 ) -> Blocks:
     """The outputs that acting reads share their hidden layers; each critic has its own.
 
@@ -67,9 +72,9 @@ def _blocks(
     actors = {k: x for k, x in outputs.items() if not x.optional and not x.critic}
     critics = {k: x for k, x in outputs.items() if not x.optional and x.critic}
     blocks = dict(vision.encoders)
-    source, own = source_of(vision.inputs), hidden
-    if len(actors) > 1 and hidden:
-        blocks["actor_trunk"] = {**source, "layers": hidden}
+    source, own = source_of(vision.inputs), memory + hidden
+    if len(actors) > 1 and own:
+        blocks["actor_trunk"] = {**source, "layers": own}
         source, own = {"input": "actor_trunk"}, []
     for name, output in actors.items():
         last = [_dense("auto", defaults.actor_init), *_ending(output)]
@@ -78,10 +83,11 @@ def _blocks(
         last = [_dense(output.size, defaults.critic_init), *_ending(output)]
         seen = vision.for_critic(name) if output.reads_action else vision
         blocks |= seen.encoders
-        blocks[name] = {
-            **source_of(seen.inputs + ["action"] * output.reads_action),
-            "layers": hidden + last,
-        }
+        read, own = seen.inputs, memory + hidden
+        if memory and output.reads_action:  # The action to be valued joins after the memory.
+            blocks[f"{name}_memory"] = {**source_of(read), "layers": memory}
+            read, own = [f"{name}_memory"], hidden
+        blocks[name] = {**source_of(read + ["action"] * output.reads_action), "layers": own + last}
     return blocks
 
 

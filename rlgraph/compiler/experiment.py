@@ -30,6 +30,7 @@ from rlgraph.spec import document
 from rlgraph.spec.blame import blaming_users
 from rlgraph.spec.document import Item
 from rlgraph.spec.faults import Faults
+from rlgraph.spec.kinds import chosen
 from rlgraph.spec.overrides import override
 from rlgraph.spec.registry import users_names
 
@@ -107,13 +108,20 @@ def _compile(
         faults.add(*problem)
     if problems or faults.under("env") or spec["network"] is None:
         faults.check()
+    memory = None
     if _is_shorthand(_written_network(root)):
+        memory = spec["network"]["memory"]
         expand_short_form(spec, algorithm, postponed, faults)
     spec["preprocess"] = spec["preprocess"] or {}
     model = build_model(spec, task, algorithm.outputs(), faults)
+    if memory and not model.recurrent_nodes and not faults.found:
+        problem = f"{chosen(memory)[0]} is not recurrent; use gru, lstm or lru"
+        faults.add(("network", "memory"), problem)
     _fill_defaults(spec, algorithm, faults)
     complete_evaluation(spec, algorithm, faults, interface.time_limit)
     if not any(map(faults.under, ("preprocess", "network", "algorithm"))):
+        for problem in algorithm.validate_network(model, spec["env"]["copies"]):
+            faults.add(*problem)
         _drop_unused_keys(spec, root, algorithm, model, faults)
     faults.check()
     claim_policy_state(algorithm, model)

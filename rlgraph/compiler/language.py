@@ -81,6 +81,11 @@ SHORTHAND = Record(
             "picture is read as flat numbers.",
             True,
         ),
+        "memory": Key(
+            NETWORK_BLOCK.layer,
+            "A recurrent layer, such as `{gru: 64}`, to go before the hidden layers.",
+            None,
+        ),
         "input": Key(
             Either(NAME, ListOf(NAME, "a list of names")),
             "What they read; by default the preprocess blocks that no other reads, else `obs`.",

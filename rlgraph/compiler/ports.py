@@ -57,6 +57,9 @@ class Ports:
             remembered.assign(frame[name])
         return frame
 
-    def send(self, action: Tensor) -> None:
+    def send(self, frame: Frame, action: Tensor) -> None:
+        """The action taken on that frame."""
         fn.require_finite(action, DIVERGED + "the action")
         self.action.assign(self.task.to_environment(action))
+        for name, value in self.model.after_acting(frame, action).items():
+            self.memories[name].assign(value)

@@ -20,6 +20,7 @@ class Context:
     gamma: float
     rewards: RewardScaler
     first: Tensor  # while acting, 1 for each copy that begins an episode
+    sequence_length: int | None = None  # if the network is recurrent
     clock: Clock = field(default_factory=Clock)
     extras: dict[str, Variable] = field(default_factory=dict)  # stored with the step being taken
     # For each group of metrics, their sums and then how often they were reported.

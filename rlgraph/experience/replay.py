@@ -8,9 +8,10 @@ import numpy as np
 from rlgraph.experience.buffer import Buffer
 from rlgraph.experience.clock import schedule
 from rlgraph.experience.context import Context
+from rlgraph.experience.stretches import Stretches
 from rlgraph.experience.transition import Batch, Transition
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable, apply
+from rlgraph.graph.tensor import F32, F64, Operand, Role, Tensor, Variable, apply
 from rlgraph.spec.kinds import BOOLEAN, FRACTION, Either, Key, Record, number
 
 PRIORITIES = Record(
@@ -35,17 +36,38 @@ class Replay:
     def add(self, step: Transition) -> None:
         self.buffer.add(step)
 
-    def choose(self, count: int) -> tuple[Tensor, Tensor | None]:
-        """Rows, and the weights that undo any bias in their choice."""
-        return fn.floor(self.stream.uniform((count, 1), F64) * self.buffer.size), None
+    def choose(self, count: int) -> Tensor:
+        return fn.floor(self.stream.uniform((count, 1), F64) * self.buffer.size)
+
+    def weights(self, rows: Tensor, length: int) -> Tensor | None:
+        """Those that undo any bias in the choice of these rows, as sequences of this length."""
+        return None
 
     def update_priorities(self, batch: Batch, error: Tensor) -> None:
         """Note the TD errors of a batch."""
 
-    def sample(self, count: int, n_steps: int = 1) -> Batch:
-        """A return takes up to n steps, and stops at its episode's end and at the newest step."""
+    def sample(self, count: int, n_steps: int = 1, burn_in: int = 0) -> Batch:
+        """A return takes up to n steps, and stops at its episode's end and at the newest step.
+
+        For a recurrent network the rows are sequences, each after `burn_in` steps of lead-in.
+        """
+        if not (length := self.context.sequence_length):
+            rows = self.choose(count)
+            return self._batch(rows, self.weights(rows, 1), n_steps)[0]
+        chosen = self.choose(-(-count // length))
+        places = fn.floor(self.stream.uniform(chosen.shape, F64) * length)
+        stretches = Stretches(self.buffer, chosen, places, length, burn_in)
+        rows, weight = stretches.rows(0, length), stretches.stored()
+        if (correction := self.weights(rows, length)) is not None:
+            weight = weight * correction
+        batch, ahead = self._batch(rows, weight, n_steps)
+        batch.obs = stretches.observations(length)
+        batch.next_obs = stretches.continued(batch.next_obs, ahead, n_steps)
+        return batch
+
+    def _batch(self, rows: Tensor, weight: Tensor | None, n_steps: int) -> tuple[Batch, Operand]:
+        """With the number of steps that each return takes beyond its first."""
         buffer, scaled, gamma = self.buffer, self.context.rewards, self.context.gamma
-        rows, weight = self.choose(count)
         step, window = buffer.read(rows), buffer.window(rows, n_steps)
         reward, last = scaled(step.reward), rows
         discount: Any = gamma
@@ -57,7 +79,8 @@ class Replay:
         step = replace(step, reward=reward, next_obs=end.next_obs, alive=end.alive)
         if step.active is not None:
             weight = step.active * (1.0 if weight is None else weight)
-        return Batch(**vars(step), discount=end.alive * discount, rows=rows, weight=weight)
+        batch = Batch(**vars(step), discount=end.alive * discount, rows=rows, weight=weight)
+        return batch, sum(window.within[1:])
 
 
 class PrioritizedReplay(Replay):
@@ -76,12 +99,15 @@ class PrioritizedReplay(Replay):
         apply("tree_set", self.tree, self.buffer.head + copies, self.highest + 0 * copies)
         super().add(step)
 
-    def choose(self, count: int) -> tuple[Tensor, Tensor | None]:
+    def choose(self, count: int) -> Tensor:
         strata = (self.stream.uniform((count, 1), F64) + np.arange(count)[:, None]) / count
-        rows = apply("tree_find", self.tree.reshape(-1), strata * self.tree[1:2])
-        log_priority = fn.log(fn.take(self.tree, rows + self.leaves).cast(F32))
-        log_weight = -log_priority * self.context.clock.value(self.settings["beta"])
-        return rows, fn.exp(log_weight - log_weight.max())
+        return apply("tree_find", self.tree.reshape(-1), strata * self.tree[1:2])
+
+    def weights(self, rows: Tensor, length: int) -> Tensor | None:
+        """Any of its rows may have chosen a sequence, so its priority is the sum of theirs."""
+        priority = fn.take(self.tree, rows + self.leaves).cast(F32).reshape(length, -1).sum(0)
+        log_weight = -fn.log(priority) * self.context.clock.value(self.settings["beta"])
+        return fn.expand(fn.exp(log_weight - log_weight.max()), 0, length).reshape(-1, 1)
 
     def update_priorities(self, batch: Batch, error: Tensor) -> None:
         priority = fn.power(fn.absolute(error) + self.settings["eps"], self.settings["alpha"])

@@ -13,6 +13,7 @@ from rlgraph.experience.returns import generalized_advantages
 from rlgraph.experience.transition import Batch, Transition
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable, constant, repeat, when
+from rlgraph.model.recurrence import Sequences
 from rlgraph.model.task import Frame
 
 
@@ -54,18 +55,24 @@ class Rollout:
 
     def steps(self) -> Batch:
         """All rows. Real rows pad a short rollout, so that batch statistics stay true to them."""
-        return self._batch(self._rows(), self.count if self.timer else None)
+        real = self._among_first(self.count, self.size) if self.timer else None
+        return self._batch(self._rows(), real, self.size // self.copies)
 
     def _rows(self) -> Tensor | None:
         return fn.modulo(self.buffer.all_rows(), self.count) if self.timer else None
 
-    def _batch(self, rows: Tensor | None, count: Tensor | None) -> Batch:
-        """Only the first `count` rows count in a mean."""
+    def _among_first(self, count: Tensor, size: int) -> Tensor:
+        return (count > np.arange(size)[:, None]).cast(F32)
+
+    def _batch(self, rows: Tensor | None, real: Tensor | None, length: int = 1) -> Batch:
+        """Of sequences of this length. Only the `real` rows count in a mean."""
         step = self.buffer.read(rows)
         step = replace(step, reward=self.context.rewards(step.reward))
-        real, size = step.active, step.alive.shape[0]
-        if count is not None:
-            real = (count > np.arange(size)[:, None]).cast(F32) * (1.0 if real is None else real)
+        if span := self.context.sequence_length:
+            step.obs = Sequences(step.obs, length, step.first, span=span)
+        if step.active is not None:
+            real = step.active if real is None else real * step.active
+        size = step.alive.shape[0]
         return Batch(
             **vars(step),
             discount=self.context.gamma * step.alive,
@@ -76,15 +83,33 @@ class Rollout:
     @contextmanager
     def minibatches(self, size: int, epochs: int) -> Iterator[Batch]:
         """What is recorded inside runs for each minibatch of each shuffled pass."""
-        size = min(size, self.size)
-        ragged = self.timer or self.size % size
+        length = min(self.context.sequence_length or 1, self.size // self.copies)
+        block = length * self.copies  # the rows that hold one sequence of each copy
+        most = -(-self.size // block) * self.copies
+        count = self.count if length == 1 else (self.count + block - 1) // block * self.copies
+        size = min(-(-size // length), most)
+        ragged = self.timer or most % size or self.size % block
         with repeat(epochs):
-            order = self.shuffling.permutation(self.count, self.size + size)
+            order = self.shuffling.permutation(count, most + size)
             self.position.assign(0)
-            with repeat(fn.floor((self.count + size - 1) / size)):
+            with repeat(fn.floor((count + size - 1) / size)):
                 rows = fn.take(order, self.position + np.arange(size)).reshape(size, 1)
-                yield self._batch(rows, self.count - self.position if ragged else None)
+                real = self._among_first(count - self.position, size) if ragged else None
+                if length > 1:
+                    rows, real = self._sequences(rows, real, length)
+                yield self._batch(rows, real, length)
                 self.position.assign(self.position + size)
+
+    def _sequences(
+        self, numbers: Tensor, real: Tensor | None, length: int
+    ) -> tuple[Tensor, Tensor | None]:
+        """The rows of these sequences, and which are real: the last may outrun the rollout."""
+        starts = numbers + numbers // self.copies * ((length - 1) * self.copies)
+        rows = starts.reshape(1, -1) + np.arange(length)[:, None] * self.copies
+        if real is not None:
+            real = (real.reshape(1, -1) * (rows < self.count).cast(F32)).reshape(-1, 1)
+            rows = fn.modulo(rows, self.count)
+        return rows.reshape(-1, 1), real
 
     def advantages(
         self, steps: Batch, value: Tensor, critic: Callable[[Frame], Tensor], gae_lambda: float

@@ -1,6 +1,7 @@
 """Reverse-mode differentiation: one pass back over the recorded ops."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,25 +10,62 @@ from rlgraph.graph.derivatives import DERIVATIVES, SELECTORS, ZERO
 from rlgraph.graph.formulas import UPDATES
 from rlgraph.graph.ops import OPS
 from rlgraph.graph.rules import U8, padded
-from rlgraph.graph.tensor import Role, Tensor, Variable, constant
+from rlgraph.graph.tensor import Role, Tensor, Variable, apply, constant
 
 # A weight, a statistic or a stored step is a given, however it got its value. These are not.
 CARRIERS = (Role.STATE, Role.SCRATCH)
+
+Term = tuple[Tensor, Tensor]  # a tensor, and a part of its gradient
+# From the results' gradients (None for zero) and the sources that are wanted, terms of theirs.
+Backward = Callable[[list, Collection[Tensor]], Iterable[Term]]
+
+
+@dataclass(eq=False)
+class _Derivative:
+    results: Sequence[Tensor]
+    sources: Sequence[Tensor]
+    backward: Backward
 
 
 def gradients(loss: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
     """Record the gradient of a single number with respect to each target, and no other."""
     targets = _checked(loss, targets)
-    loss, reaches = loss.clone(), set(targets)
-    path = _path(loss, reaches)
-    found = {loss: constant(np.ones(loss.shape), loss.dtype)}
-    for y in reversed(path):
-        # Last input first: a dense layer's input gradient then directly precedes its reader.
-        for i, x in reversed(_differentiable_inputs(y)):
-            if x in reaches:
-                g = _unbroadcast(DERIVATIVES[y.op](found[y], y, i), x)
-                found[x] = found[x] + g if x in found else g
+    found = pull_back([(loss.clone(), constant(np.ones(loss.shape), loss.dtype))], targets)
     return [found[x] if x in found else constant(np.zeros(x.shape), x.dtype) for x in targets]
+
+
+def pull_back(seeds: Sequence[Term], targets: Sequence[Tensor]) -> dict[Tensor, Tensor]:
+    """From the gradients of some results, those of the targets that they depend on."""
+    reaches, found, done = set(targets), dict[Tensor, Tensor](), set()
+
+    def add(terms: Iterable[Term]) -> None:
+        for x, g in terms:
+            found[x] = found[x] + g if x in found else g
+
+    path = _path([y for y, _ in seeds], reaches)
+    add(seeds)
+    for y in reversed(path):
+        if y not in found:
+            continue
+        if y.derivative is None:
+            # Last input first: a dense layer's input gradient then directly precedes its reader.
+            inputs = [(i, x) for i, x in reversed(_differentiable_inputs(y)) if x in reaches]
+            add((x, _unbroadcast(DERIVATIVES[y.op](found[y], y, i), x)) for i, x in inputs)
+        elif y.derivative not in done:
+            done.add(y.derivative)
+            add(y.derivative.backward([found.get(x) for x in y.derivative.results], reaches))
+    return {x: found[x] for x in targets if x in found}
+
+
+def with_derivative(
+    values: Sequence[Tensor], sources: Sequence[Tensor], backward: Backward
+) -> list[Tensor]:
+    """The values, as if one op had made them all from the sources."""
+    results = [apply("reshape", x, shape=x.shape) for x in values]
+    derivative = _Derivative(results, sources, backward)
+    for x in results:
+        x.derivative = derivative
+    return results
 
 
 def _checked(loss: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
@@ -46,11 +84,11 @@ def _checked(loss: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
     return targets
 
 
-def _path(loss: Tensor, reaches: set[Tensor]) -> list[Tensor]:
-    """The ops between the targets and the loss, in order. They are added to `reaches`."""
+def _path(results: list[Tensor], reaches: set[Tensor]) -> list[Tensor]:
+    """The ops between the targets and the results, in order. They are added to `reaches`."""
     block, targets, path = scope.current(), set(reaches), []
     versions: dict[Tensor, int] = {}
-    for y in _ancestors(loss, targets):
+    for y in _ancestors(results, targets):
         sources = [x for _, x in _differentiable_inputs(y) if x in reaches]
         if not sources:
             continue
@@ -71,6 +109,8 @@ def _path(loss: Tensor, reaches: set[Tensor]) -> list[Tensor]:
 
 
 def _differentiable_inputs(y: Tensor) -> list[tuple[int, Tensor]]:
+    if y.derivative is not None:
+        return list(enumerate(y.derivative.sources))
     if y.op in ZERO:
         return []
     return [(i, x) for i, x in enumerate(y.inputs) if (y.op, i) not in SELECTORS]
@@ -89,8 +129,8 @@ def _assignments_read(y: Tensor, targets: set[Tensor]) -> list[Tensor]:
     ]
 
 
-def _ancestors(loss: Tensor, targets: set[Tensor]) -> list[Tensor]:
-    seen, pending = {loss}, [loss]
+def _ancestors(results: list[Tensor], targets: set[Tensor]) -> list[Tensor]:
+    seen, pending = set(results), list(results)
     while pending:
         y = pending.pop()
         for x in [x for _, x in _differentiable_inputs(y)] + _assignments_read(y, targets):

@@ -1,6 +1,6 @@
 """The built-in layers and preprocessors. They use `rlgraph.nn`, as a user's own do."""
 
-from rlgraph.layers import network, normalize, pictures, preprocessors, sources
+from rlgraph.layers import network, normalize, pictures, preprocessors, recurrent, sources
 from rlgraph.model.layer import LAYERS, PREPROCESSORS, STAGES
 
 __all__ = [
@@ -11,5 +11,6 @@ __all__ = [
     "normalize",
     "pictures",
     "preprocessors",
+    "recurrent",
     "sources",
 ]

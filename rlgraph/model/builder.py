@@ -14,6 +14,7 @@ from rlgraph.model.layer import STAGES, Layer, Traits
 from rlgraph.model.layer_state import read_field
 from rlgraph.model.model import Model, Output, placeholder, sources_of
 from rlgraph.model.node import Node, ancestors
+from rlgraph.model.previous_action import PREVIOUS_ACTION, previous_action
 from rlgraph.model.signal import LayerError, Signal, joined
 from rlgraph.model.task import Task
 from rlgraph.spaces import Leaf, field_name
@@ -31,6 +32,8 @@ def build_model(
     _Builder(model, spec, outputs, faults).build()
     model.outputs = {name: x for name, x in outputs.items() if name in model.blocks}
     model.nodes = ancestors(model.blocks.values())
+    if not any(PREVIOUS_ACTION in node.fields for node in model.nodes):
+        model.memories.pop(PREVIOUS_ACTION, None)
     return model
 
 
@@ -132,6 +135,8 @@ class _Builder:
                 self.faults.check()
         if self.with_action:
             signal("action", "action", _action)
+        if "previous_action" not in self.signals.keys() | self.specs.keys():
+            signal("previous_action", "previous_action", lambda *_: previous_action(task))
         for name in self.specs.keys() & {node.name for node in self.signals.values()}:
             self.fault(name, f"{name} is the name of a signal; rename the block")
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from typing import NamedTuple
 
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import Tensor
@@ -19,6 +20,13 @@ class Purpose(Enum):
     VALUES = auto()
     COLLECT = auto()  # preprocessors add a newly collected step to their statistics
     PUBLISH = auto()  # they start to use the statistics collected so far
+
+
+class States(NamedTuple):
+    """A recurrent layer's, in its one or more parts."""
+
+    start: list[Tensor]  # before the first step of each sequence
+    after: list[Tensor]  # after each row's step
 
 
 @dataclass
@@ -36,6 +44,9 @@ class ForwardPass:
     first: Tensor | None = None
     recall: Callable[[str, int], Tensor] | None = None
     signals: dict[Node, Signal] = field(default_factory=dict)
+    # Of each recurrent node that this very pass has recorded:
+    states: dict[Node, States] = field(default_factory=dict, init=False)
+    earlier: ForwardPass | None = field(default=None, init=False)  # over the steps that lead here
 
     def __getitem__(self, block: str) -> Tensor:
         if block not in self.blocks:
@@ -46,6 +57,10 @@ class ForwardPass:
         for x in ancestors([node], known=self.signals):
             self.trace(x)
         return self.signals[node]
+
+    def states_of(self, node: Node) -> States:
+        self.signal(node)
+        return self.states[node]
 
     def trace(self, node: Node) -> LayerContext:
         """Record one node, whose inputs are recorded already."""

@@ -28,6 +28,7 @@ Units = Annotated[
 class Traits:
     consumes: int = 0  # how many more values it reads than it gives, which `auto` allows for
     keeps_float64: bool = False  # whether a float64 observation may reach it unrounded
+    diagonal: bool = False  # whether unit j's state reads only itself and each weight's column j
     # Under `network` a layer gets [batch, size], unless it has one of these two:
     keeps_shape: bool = False  # it gives the shape that it gets, so a picture need not be flattened
     reads_shape: bool = False  # it gets every input in its own shape, and a Discrete as its number

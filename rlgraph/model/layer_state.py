@@ -15,7 +15,7 @@ from rlgraph.model.signal import LayerError, Signal
 Sizes = Sequence[int] | int
 
 
-def _context(stage: str = "", wanted: str = "") -> LayerContext:
+def layer_context(stage: str = "", wanted: str = "") -> LayerContext:
     context = current_layer.get(None)
     if context is None:
         raise LayerError("only a layer can call this; an algorithm has self.parameter, self.state")
@@ -44,7 +44,7 @@ def _own(
 
 def parameter(name: str, shape: Sizes, init: Initial = 0.0, bound: float | None = None) -> Variable:
     """Weights of this layer. `init` is a number, an array or a function of a NumPy generator."""
-    context = _context("network", "weights")
+    context = layer_context("network", "weights")
     return _own(context, name, shape, init, partial(Parameter, bound=bound))
 
 
@@ -53,25 +53,25 @@ def statistic(
 ) -> Variable:
     """State that the layer itself assigns. If `saved`, it is part of the policy."""
     role = Role.STATISTIC if saved else Role.STATE
-    return _own(_context(), name, shape, init, partial(Variable, dtype=dtype, role=role))
+    return _own(layer_context(), name, shape, init, partial(Variable, dtype=dtype, role=role))
 
 
 def is_training() -> bool:
     """Whether this pass is the one that is differentiated, where dropout applies."""
-    context = _context()
+    context = layer_context()
     context.has_training_mode = True
     return context.node in context.forward.training
 
 
 def random() -> fn.Stream:
     """Random numbers for a layer in training."""
-    if (stream := _context().forward.stream) is None or not is_training():
+    if (stream := layer_context().forward.stream) is None or not is_training():
         raise LayerError("it may draw random numbers only under `if nn.is_training()`")
     return stream
 
 
 def _has_purpose(purpose: Purpose) -> bool:
-    context = _context("preprocess", "statistics of the collected steps")
+    context = layer_context("preprocess", "statistics of the collected steps")
     context.adaptive = True
     return context.forward.purpose is purpose
 
@@ -87,9 +87,19 @@ def is_publishing() -> bool:
 
 
 def read_field(name: str) -> Tensor:
-    context = _context()
+    context = layer_context()
     context.fields = frozenset([name])
     return context.forward.obs[name]
+
+
+def remembered(name: str, width: int) -> Tensor:
+    """A field that acting writes for the next step; see `Model.after_acting`."""
+    context = layer_context()
+    context.fields = frozenset([name]).union(*(x.fields for x in context.node.inputs))
+    forward = context.forward
+    if name not in forward.obs and forward.recall:  # The model is being built.
+        forward.obs[name] = forward.recall(name, width)
+    return forward.obs[name]
 
 
 def memory(width: int, advance: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
@@ -97,14 +107,14 @@ def memory(width: int, advance: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
 
     `advance(first, last)` gives them from the last ones; `first` is 1 where an episode begins.
     """
-    if _context("preprocess", "memories").node.inputs[0].adaptive:
+    if layer_context("preprocess", "memories").node.inputs[0].adaptive:
         raise LayerError("it would remember values under changing statistics; normalize after it")
     return _memory(width, advance)
 
 
 def _memory(width: int, advance: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    context = _context("preprocess", "memories")
-    name, forward = f"memory/{context.node.key}", context.forward
+    context = layer_context("preprocess", "memories")
+    name, forward = context.node.memory, context.forward
     if name not in forward.obs:
         assert forward.first is not None and forward.recall is not None
         last = forward.recall(name, width)
@@ -118,7 +128,7 @@ def history(x: Signal, length: int) -> Tensor:
     Of an input that is normalised, the raw fields are remembered instead, and normalised afresh
     with each pass, so that replay holds nothing made with stale statistics.
     """
-    context = _context()
+    context = layer_context()
     source, frame = context.node.inputs[0], context.forward.obs
     fields = sorted(source.fields)
     newest = fn.concat([frame[k].cast(F32) for k in fields]) if source.adaptive else x.tensor.flat()

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable
 from rlgraph.model.forward import ForwardPass, Purpose
 from rlgraph.model.node import Node, Weights, ancestors
+from rlgraph.model.previous_action import PREVIOUS_ACTION, encoded_action
 from rlgraph.model.task import Frame, Task
 from rlgraph.spaces import field_name
 
@@ -35,7 +37,7 @@ class Model:
         self.nodes: list[Node] = []  # inputs first
         self.blocks: dict[str, Node] = {}  # each block's last node
         self.outputs: dict[str, Output] = {}
-        self.memories: dict[str, int] = {}  # the width of each preprocessor's memory
+        self.memories: dict[str, int] = {}  # the width of each field that lasts from step to step
 
     def feeding(self, *blocks: str) -> list[Node]:
         """The nodes that these blocks need, themselves included."""
@@ -51,6 +53,16 @@ class Model:
         """The other nodes."""
         acting = set(self.actor_nodes)
         return [node for node in self.nodes if node not in acting]
+
+    @cached_property
+    def recurrent_nodes(self) -> list[Node]:
+        return [x for x in self.nodes if x.stage == "network" and x.memory in self.memories]
+
+    @cached_property
+    def acting_memories(self) -> list[str]:
+        """The memories that acting changes. The preprocessors' change as a step is observed."""
+        names = [PREVIOUS_ACTION, *(node.memory for node in self.recurrent_nodes)]
+        return [name for name in names if name in self.memories]
 
     def parameter_count(self, nodes: Iterable[Node]) -> int:
         return sum(x.size for x in self.weights.parameters(nodes))
@@ -78,7 +90,16 @@ class Model:
     def complete(self, observed: Frame, first: Tensor, last: Mapping[str, Tensor]) -> Frame:
         """A newly observed frame, with the memories that follow from the last ones."""
         frame = self.typed(observed)
+        frame |= {name: fn.where(first, 0.0, last[name]) for name in self.acting_memories}
         return self._preprocess(frame, first=first, recall=lambda name, _: last[name]).obs
+
+    def after_acting(self, frame: Frame, action: Tensor) -> Frame:
+        """The acting memories for the next step. The engine does not repeat the policy's pass."""
+        forward = self.forward(frame)
+        memories = {x.memory: fn.concat(forward.states_of(x).after) for x in self.recurrent_nodes}
+        if PREVIOUS_ACTION in self.memories:
+            memories[PREVIOUS_ACTION] = encoded_action(self.task, action)
+        return memories
 
     def collect_statistics(self, frame: Frame) -> None:
         self._preprocess(frame, purpose=Purpose.COLLECT)

@@ -37,6 +37,11 @@ class Node:
         return self.layer.name
 
     @property
+    def memory(self) -> str:
+        """The field that holds its memory or its recurrent state, if it has one."""
+        return f"memory/{self.key}"
+
+    @property
     def shape(self) -> Shape:
         return self.output.shape
 

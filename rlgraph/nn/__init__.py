@@ -66,6 +66,7 @@ from rlgraph.model.layer_state import (
 from rlgraph.model.model import Model, Output
 from rlgraph.model.moments import Moments, inverse_root
 from rlgraph.model.node import Parameter, Weights
+from rlgraph.model.recurrence import recurrent
 from rlgraph.model.signal import MAX_WIDTH, LayerError, Signal, binary, check_width
 from rlgraph.model.task import Frame
 from rlgraph.nn.actions import action_cost, clipped_action

@@ -22,13 +22,14 @@ from rlgraph.model.task import Frame, Task
 from rlgraph.nn.optimizers import OPTIMIZER, OPTIMIZERS, Gradients, Group, Optimizer, length_of
 from rlgraph.spec.blame import missing
 from rlgraph.spec.declarations import Settings
-from rlgraph.spec.kinds import BOOLEAN, FRACTION, POSITIVE, Either, Key, chosen, word
+from rlgraph.spec.kinds import BOOLEAN, FRACTION, POSITIVE, Either, Key, chosen, whole, word
 from rlgraph.spec.registry import Registry
 
 T = TypeVar("T")
 PERIOD = 32  # updates for each that is described by diagnostics
 Problem = tuple[tuple[str, ...], str]  # the key to change, and why
 GRADIENT_LENGTH = "gradient_length/"  # before a parameter's name: that of a recent update
+NOT_RECURRENT = "the network has no recurrent layer"
 
 MaxGradNorm = Annotated[
     float | None, Key(POSITIVE, "Scales the gradient down to this length; null turns it off.")
@@ -83,6 +84,9 @@ class Algorithm(Settings):
     gamma: Annotated[float, Key(FRACTION, "The discount of each step.")] = 0.99
     optimizer: Annotated[Any, Key(OPTIMIZER, "How gradients become steps.")] = "adam"
     normalize_reward: Annotated[bool | str, _NORMALIZE_REWARD] = True
+    sequence_length: Annotated[
+        int, Key(whole(1, 10**5), "With a recurrent layer, how many steps a gradient flows back.")
+    ] = 32
 
     actions: ClassVar[Literal["any", "discrete", "continuous"]] = "any"
     defaults: ClassVar[Defaults] = Defaults()
@@ -113,11 +117,16 @@ class Algorithm(Settings):
         elif self.actions == "continuous" and not all(head.bounded.all() for head in heads):
             yield ("env", "action_bounds"), "the actions are unbounded; give it as [low, high]"
 
+    def validate_network(self, model: Model, copies: int) -> Iterator[Problem]:
+        """Why it cannot train this network."""
+        yield from ()
+
     def unused_keys(self, model: Model) -> dict[str, str]:
         """The keys that would have no effect here, and why."""
+        unused = {} if model.recurrent_nodes else {"sequence_length": NOT_RECURRENT}
         if hasattr(self, "critic_learning_rate") and not model.parameter_count(model.critic_nodes):
-            return {"critic_learning_rate": "no block with weights is the critic's alone"}
-        return {}
+            unused["critic_learning_rate"] = "no block with weights is the critic's alone"
+        return unused
 
     def dependent_defaults(self) -> dict[str, Any]:
         """Defaults that follow from other keys, or from the spaces."""
@@ -194,7 +203,7 @@ class Algorithm(Settings):
         """Keep their lengths, and log `grad_norm` of the first loss: off-policy, the critic's."""
         first = self._once("first loss", lambda: set(grads)) == set(grads)
         with self.diagnostics("optimizer" if first else next(iter(grads)).name) as report:
-            lengths = [length_of({w: g}) * abs(scale) for w, g in grads.items()]
+            lengths = [length_of({w: g}) * fn.absolute(scale) for w, g in grads.items()]
             for w, length in zip(grads, lengths, strict=True):
                 self.state(GRADIENT_LENGTH + w.name).assign(length)
             if first:

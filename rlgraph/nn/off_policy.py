@@ -1,6 +1,6 @@
 """What off-policy algorithms share: replay, a warm-up, and target networks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from rlgraph.experience.rewards import PER_STEP
 from rlgraph.experience.transition import Batch
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, Role, Tensor, Variable, constant, repeat
+from rlgraph.model.model import Model
 from rlgraph.model.node import Node, Weights
 from rlgraph.model.task import Frame
-from rlgraph.nn.base import Algorithm, MaxGradNorm, Outline
+from rlgraph.nn.base import NOT_RECURRENT, Algorithm, MaxGradNorm, Outline, Problem
 from rlgraph.nn.distributions import masked
 from rlgraph.spec.blame import missing
 from rlgraph.spec.kinds import Either, Key, number, whole
@@ -41,7 +42,21 @@ class OffPolicy(Algorithm):
         Any, Key(PRIORITIZED, "Whether transitions with large TD errors are sampled more often.")
     ] = False
     max_grad_norm: MaxGradNorm = None
+    burn_in: Annotated[
+        int, Key(whole(0, 10**5), "Steps that refresh a stored recurrent state before a sequence.")
+    ] = 8
+    sequence_length = 16
     normalize_reward = PER_STEP
+
+    def validate_network(self, model: Model, copies: int) -> Iterator[Problem]:
+        least = (self.burn_in + self.sequence_length) * copies
+        if model.recurrent_nodes and self.buffer_size < least:
+            problem = f"it must hold burn_in + sequence_length steps of each copy: {least:,}"
+            yield ("algorithm", "buffer_size"), problem
+
+    def unused_keys(self, model: Model) -> dict[str, str]:
+        unused = super().unused_keys(model)
+        return unused if model.recurrent_nodes else unused | {"burn_in": NOT_RECURRENT}
 
     def outline(self, copies: int, time_limit: int | None) -> Outline:
         return Outline(
@@ -94,7 +109,7 @@ class OffPolicy(Algorithm):
         trainings = Timer("trainings", self.clock, self.train_freq, self.learning_starts)
         with repeat(trainings.due() * self.gradient_steps):
             self.clock.count_update()
-            self.learn(self.replay.sample(self.batch_size, self.n_steps))
+            self.learn(self.replay.sample(self.batch_size, self.n_steps, self.burn_in))
         if self.target_update_interval is not None:
             with repeat(Timer("syncs", self.clock, self.target_update_interval).due()):
                 self._sync()

@@ -71,6 +71,17 @@ class OnPolicy(Algorithm):
         if isinstance(self.rollout_length, dict) and time_limit is None:
             yield ("algorithm", "n_steps"), "whole episodes need a longest one; set env.time_limit"
 
+    def validate_network(self, model: Model, copies: int) -> Iterator[Problem]:
+        longest = self.rollout_length
+        if model.recurrent_nodes and isinstance(longest, int) and self.sequence_length > longest:
+            problem = f"it cannot be longer than a rollout; raise n_steps, which is {longest}"
+            yield ("algorithm", "sequence_length"), problem
+
+    def dependent_defaults(self) -> dict[str, Any]:
+        if not isinstance(self.rollout_length, int):
+            return {}
+        return {"sequence_length": min(type(self).sequence_length, self.rollout_length)}
+
     def unused_keys(self, model: Model) -> dict[str, str]:
         unused = super().unused_keys(model)
         if not self.log_stds(model):

@@ -23,6 +23,7 @@ VALUES = {
     "beta1": (0.9, 0.5),
     "beta2": (0.99, 0.5),
     "buffer_size": (64, 5),
+    "burn_in": (0, 2),
     "clip_range": (0.2, 0.001),
     "critic_kappa": (2, 5),
     "critic_learning_rate": (0.01, 0.02),
@@ -48,6 +49,7 @@ VALUES = {
     "policy_delay": (2, 3),
     "prioritized_replay": (True, False),
     "std": (0.1, 0.5),
+    "sequence_length": (2, 4),
     "target_entropy": (-2, 5),
     "target_kl": (1e-5, 10),
     "target_noise_clip": (0.5, 0.01),
@@ -108,7 +110,9 @@ CASES = [
 def result(name, change):
     algorithm = eager(name, learning_rate=0.02, n_epochs=3, target_update_interval=3)
     algorithm |= json.loads(change)
-    rig = Rig(spec_of(algorithm), ACTION_OF[name], time_limit=4).run(48)
+    recurrent = algorithm.keys() & {"sequence_length", "burn_in"}
+    network = {"hidden": [4], "memory": {"gru": 4} if recurrent else None}
+    rig = Rig(spec_of(algorithm, network=network), ACTION_OF[name], time_limit=4).run(48)
     return np.concatenate([x.ravel() for _, x in sorted(rig.weights("network/").items())])
 
 

@@ -202,6 +202,11 @@ def test_prioritised_replay_samples_in_proportion():
     for reward in rewards:
         rig.act(0.0)
         rig.learn(0.0, reward)
-    rows, weights = rig.compute(lambda: dict(enumerate(rig.algorithm.replay.choose(1600)))).values()
+
+    def record():
+        batch = rig.algorithm.replay.sample(1600)
+        return {"rows": batch.rows, "weights": batch.weight}
+
+    rows, weights = rig.compute(record).values()
     np.testing.assert_allclose(np.bincount(rows.ravel().astype(int)), 100 * np.abs(rewards), atol=1)
     np.testing.assert_allclose(weights, np.abs(rewards)[rows.astype(int)] ** -0.5, rtol=1e-5)
