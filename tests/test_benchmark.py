@@ -32,6 +32,12 @@ def test_flops_equal_a_hand_count():
     assert flops_per_step(WORKLOADS["ddpg-pendulum"]) == expected
 
 
+def test_flops_of_a_convolution_equal_a_hand_count():
+    convolution, dense = 8 * 8 * 36 * 16, 1024 * 128 + 128 * 3
+    one_pass, learning = convolution + dense, 2 * convolution + 3 * dense
+    assert flops_per_step(WORKLOADS["dqn-minatar"]) == 2 * (one_pass + 32 * (one_pass + learning))
+
+
 def test_a_window_with_other_work_is_refused():
     ppo = WORKLOADS["ppo-cartpole"]
     check_updates("peer", ppo, {"steps": 10_240, "updates": 160})

@@ -5,6 +5,8 @@ from itertools import pairwise
 from .workloads import WHEELLY_HEADS, WHEELLY_INPUTS_SET, Workload
 
 SIZES = {"CartPole-v1": (4, 2), "LunarLander-v3": (8, 4), "Pendulum-v1": (3, 1)}
+# The side, the channels and the actions.
+PICTURES = {"MinAtar/Breakout-v1": (10, 4, 3), "RandomFrames-v0": (84, 4, 6)}
 
 
 def forward(widths: tuple[int, ...]) -> int:
@@ -16,7 +18,23 @@ def trained(widths: tuple[int, ...]) -> int:
     return 2 * forward(widths) + forward(widths[1:])
 
 
+def on_pictures(workload: Workload) -> float:
+    (side, channels, actions), layers = PICTURES[workload.env_name], []
+    for filters, size, stride in workload.convolutions:
+        side = (side - size) // stride + 1
+        layers.append(side**2 * forward((size**2 * channels, filters)))
+        channels = filters
+    dense = (side**2 * channels, *workload.hidden, actions + workload.on_policy)
+    one_pass = sum(layers) + forward(dense)
+    learning = 3 * one_pass - layers[0]
+    if workload.on_policy:
+        return one_pass + workload.settings["n_epochs"] * learning
+    return one_pass + workload.batch * (one_pass + learning)
+
+
 def flops_per_step(workload: Workload) -> float:
+    if workload.convolutions:
+        return on_pictures(workload)
     if workload.algorithm == "td_ac":
         network = (WHEELLY_INPUTS_SET, *workload.hidden, sum(WHEELLY_HEADS))
         return 2 * forward(network) + trained(network)  # Acting, v(s′), and the pass with dropout.

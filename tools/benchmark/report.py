@@ -88,11 +88,12 @@ def definition(name: str, workload: Workload) -> list[str]:
     if workload.algorithm == "td_ac":
         spec = f"`{workloads.WHEELLY_SPEC.relative_to(workloads.ROOT)}`"
         return [f"`{name}`", f"{workload.env}, compiled", spec, "1", "1 a step, SGD with traces"]
-    env = f"{workload.env}, {'compiled' if workload.compiled else 'not compiled'}"
+    env = f"{workload.env_name}, {'compiled' if workload.compiled else 'not compiled'}"
     return [
         f"`{name}`",
         env + (f", {workload.copies} copies" if workload.copies > 1 else ""),
-        f"{'×'.join(map(str, workload.hidden))} {workload.activation}",
+        "".join(f"{n} of {k}×{k} stride {s}, " for n, k, s in workload.convolutions)
+        + f"{'×'.join(map(str, workload.hidden))} {workload.activation}",
         str(workload.batch),
         f"{workload.cycle_updates} in {workload.cycle_steps:,} steps"
         if workload.on_policy

@@ -21,6 +21,12 @@ class Workload:
     activation: str = "relu"
     copies: int = 1
     threads: int = 1
+    # Each one's filters, size and stride. With any, all outputs share them and the hidden layers.
+    convolutions: tuple[tuple[int, int, int], ...] = ()
+
+    @property
+    def env_name(self) -> str:
+        return self.env.rpartition(":")[2]
 
     @property
     def on_policy(self) -> bool:
@@ -44,6 +50,7 @@ class Workload:
 
 _COMMON = {"learning_rate": 3e-4, "gamma": 0.99}
 _ROLLOUT = _COMMON | {"gae_lambda": 0.95, "ent_coef": 0.01, "vf_coef": 0.5, "max_grad_norm": 0.5}
+_PPO = _ROLLOUT | {"n_steps": 128, "batch_size": 256, "n_epochs": 4, "clip_range": 0.2}
 _REPLAY = _COMMON | {
     "buffer_size": 50_000,
     "learning_starts": 200,
@@ -79,7 +86,7 @@ WORKLOADS = {
         "ppo",
         "CartPole-v1",
         (64, 64),
-        _ROLLOUT | {"n_steps": 128, "batch_size": 256, "n_epochs": 4, "clip_range": 0.2},
+        _PPO,
         ("sb3", "sbx", "rejax"),
         activation="tanh",
         copies=8,
@@ -111,6 +118,25 @@ WORKLOADS = {
         (144,) * 7,
         {"optimizer": "sgd", "learning_rate": 1e-5},
         ("pytorch",),
+    ),
+    "dqn-minatar": Workload(
+        "dqn",
+        "tools.benchmark.pictures:MinAtar/Breakout-v1",
+        (128,),
+        _DQN | {"batch_size": 32},
+        ("sb3",),
+        compiled=False,
+        convolutions=((16, 3, 1),),
+    ),
+    "ppo-pixels": Workload(
+        "ppo",
+        "tools.benchmark.pictures:RandomFrames-v0",
+        (512,),
+        _PPO,
+        ("sb3",),
+        compiled=False,
+        copies=8,
+        convolutions=((32, 8, 4), (64, 4, 2), (64, 3, 1)),
     ),
 }
 

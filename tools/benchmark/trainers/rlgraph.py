@@ -10,12 +10,21 @@ _NOISE = {"noise": {"type": "gaussian", "std": NOISE}}
 OWN_SETTINGS = {"dqn": {"double": False, "epsilon": EPSILON}, "ddpg": _NOISE, "td3": _NOISE}
 
 
+def network_of(workload: Workload) -> dict[str, Any]:
+    if not workload.convolutions:
+        return {"hidden": list(workload.hidden), "activation": workload.activation}
+    keys = ("filters", "size", "stride")
+    layers = [{"conv2d": dict(zip(keys, x, strict=True))} for x in workload.convolutions]
+    layers += [{"dense": units} for units in workload.hidden]
+    return {"hidden": [], "vision": [x for layer in layers for x in (layer, workload.activation)]}
+
+
 def spec_of(workload: Workload, steps: int) -> dict[str, Any]:
     algorithm = {"type": workload.algorithm, "optimizer": "adam", "normalize_reward": False}
     return {
         "env": {"id": workload.env, "copies": workload.copies, "compiled": workload.compiled},
         "preprocess": {},
-        "network": {"hidden": list(workload.hidden), "activation": workload.activation},
+        "network": network_of(workload),
         "algorithm": algorithm | workload.settings | OWN_SETTINGS.get(workload.algorithm, {}),
         "train": {"steps": steps, "seed": 0, "threads": workload.threads},
         "evaluate": False,

@@ -8,6 +8,8 @@ import stable_baselines3
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from ..workloads import ENDLESS, EPSILON, NOISE, Workload
@@ -34,11 +36,37 @@ class Ticker(BaseCallback):
         return True
 
 
+class Encoder(BaseFeaturesExtractor):
+    """The workload's convolutions and hidden layers, which all outputs share."""
+
+    def __init__(self, space: gymnasium.spaces.Box, workload: Workload, activation):
+        super().__init__(space, workload.hidden[-1])
+        self.channels_last = not is_image_space(space)  # Stable-Baselines3 turns the others itself.
+        layers = []
+        for filters, size, stride in workload.convolutions:
+            layers += [torch.nn.LazyConv2d(filters, size, stride), activation()]
+        layers.append(torch.nn.Flatten())
+        for units in workload.hidden:
+            layers += [torch.nn.LazyLinear(units), activation()]
+        self.layers = torch.nn.Sequential(*layers)
+        self(torch.zeros(1, *space.shape))  # This settles the sizes.
+
+    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
+        return self.layers(pictures.permute(0, 3, 1, 2) if self.channels_last else pictures)
+
+
 def build(library, workload: Workload, activation):
+    network = {"net_arch": list(workload.hidden), "activation_fn": activation}
+    if workload.convolutions:
+        network = {
+            "net_arch": [],
+            "features_extractor_class": Encoder,
+            "features_extractor_kwargs": {"workload": workload, "activation": activation},
+        }
     return getattr(library, workload.algorithm.upper())(
         "MlpPolicy",
         DummyVecEnv([lambda: gymnasium.make(workload.env)] * workload.copies),
-        policy_kwargs={"net_arch": list(workload.hidden), "activation_fn": activation},
+        policy_kwargs=network,
         seed=0,
         device="cpu",
         **workload.settings,
