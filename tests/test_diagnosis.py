@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import rlgraph
 from rlgraph.cli import app
 from rlgraph.compiler.experiment import compile_spec
+from rlgraph.examples import examples
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.health.measure import kept_sample
 from rlgraph.training.health.outcome import Outcome, outcome_of
@@ -155,6 +156,15 @@ def test_a_run_that_learns_despite_a_dead_layer_gets_no_diagnosis(tmp_path):
         Role.warning,
         ("100 % dead",),
     )
+
+
+@pytest.mark.parametrize("steps", [4000, 12_000])
+@pytest.mark.parametrize(
+    "name", ["cartpole_a2c", "cartpole_dqn", "mountain_car_dqn", "pendulum_ppo"]
+)
+def test_a_shipped_spec_that_is_cut_short_gets_no_diagnosis(tmp_path, name, steps):
+    run = rlgraph.train(examples()[name], tmp_path, {"train.steps": steps})
+    assert run.summary["diagnosis"] == []
 
 
 def test_a_sound_run_that_has_found_no_reward_yet_gets_no_diagnosis(tmp_path):
