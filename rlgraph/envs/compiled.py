@@ -31,7 +31,18 @@ def is_built_in(function: Function) -> bool:
 
 def helper(function: Function) -> Any:
     """Let `reset` and `step` call this function. It stays callable from plain Python."""
-    return register_jitable(boundscheck=not is_built_in(function))(function)
+    vars(function)["_helper"] = _Registration(function)
+    return function
+
+
+class _Registration:
+    """Kept on a helper, so that a process that unpickles the function tells Numba of it too."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = register_jitable(boundscheck=not is_built_in(function))(function)
+
+    def __reduce__(self) -> tuple:
+        return _Registration, (self.function,)
 
 
 @helper

@@ -96,13 +96,14 @@ class Registrations:
         self.own: dict[str, EnvSpec] = {}  # those whose code is the user's
         self.installed: dict[str, EnvSpec] = {}
         for env_id, spec in gymnasium.registry.items():
-            entry = spec.entry_point
+            entry: Any = spec.entry_point
             home = entry if isinstance(entry, str) else getattr(entry, "__module__", "")
             home = (home or "").partition(":")[0]
             if home == "__main__" or _is_users(home):
                 with suppress(AttributeError):  # It names a class that does not exist.
                     spec = copy(spec)
-                    spec.entry_point = load_env_creator(entry) if isinstance(entry, str) else entry
+                    entry = load_env_creator(entry) if isinstance(entry, str) else entry
+                    spec.entry_point = entry
                     self.own[env_id] = spec
             elif entry is not None:
                 self.installed[env_id] = spec
