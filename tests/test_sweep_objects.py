@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -9,7 +10,9 @@ import threading
 import pytest
 
 import rlgraph
-from rlgraph.envs.shipping import digest
+from rlgraph.envs import CompiledEnv, helper
+from rlgraph.envs.given import giving
+from rlgraph.envs.shipping import digest, dumps
 from tests.test_env_objects import SPEC, Shift
 
 # Run with `python -`, it has no file, like a notebook's cells.
@@ -128,3 +131,24 @@ def test_a_lambda_reaches_a_dask_cluster(tmp_path):
             scheduler=cluster.scheduler_address,
         )
     assert [x.iqm for x in results.standings] == [42, 14]
+
+
+def test_copies_of_a_compiled_environment_keep_their_helpers_and_compile_once():
+    def cell(wage):
+        @helper
+        def pay():
+            return wage
+
+        def step(state, params, rng, action, obs):
+            return pay(), True
+
+        spaces = {"observation_space": Shift.observation_space, "action_space": Shift.action_space}
+        return dumps(
+            CompiledEnv(lambda state, params, rng, obs: None, step, state_size=0, **spaces)
+        )
+
+    envs = [pickle.loads(cell(wage)) for wage in (2.0, 2.0, 3.0)]
+    with giving(Shift):
+        first, second, other = (env.compile()[1] for env in envs)
+    assert first is second is not other
+    assert [env.reset() and env.step(0)[1] for env in envs] == [2, 2, 3]

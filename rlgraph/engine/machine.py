@@ -18,7 +18,8 @@ from rlgraph.graph.tensor import Program, Variable, variables_of
 class Machine:
     """A variable named in `shared` lives in that array, which belongs to another machine.
 
-    `extra` variables get an array although no program may use them.
+    `extra` variables get an array although no program may use them. With `blank_weights`, the
+    weights start as zeros for the caller to fill, since drawing large ones takes seconds.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class Machine:
         threads: int = 1,
         profile: bool = False,
         extra: Sequence[Variable] = (),
+        blank_weights: bool = False,
     ) -> None:
         self.variables = variables_of(programs.values(), extra)
         borrowed = {name: array for name, array in (shared or {}).items() if name in self.variables}
@@ -39,7 +41,7 @@ class Machine:
             ):
                 raise ValueError(f"the shared array does not fit {self.variables[name]}")
         own = [variable for name, variable in self.variables.items() if name not in borrowed]
-        self.arrays = allocate_variables(own, seed) | borrowed
+        self.arrays = allocate_variables(own, seed, blank_weights) | borrowed
         self.interpret = interpreter()
         self._pool = Pool()
         # Waiting threads spin, so one without a core of its own would hold the others up.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rlgraph.graph.tensor import Variable
+from rlgraph.graph.tensor import Role, Variable
 
 LINE = 64  # bytes in a cache line, and in the widest vector
 
@@ -21,13 +21,16 @@ def allocate(size: int) -> np.ndarray:
     return block[start : start + size]
 
 
-def allocate_variables(variables: Sequence[Variable], seed: int) -> dict[str, np.ndarray]:
+def allocate_variables(
+    variables: Sequence[Variable], seed: int, blank_weights: bool = False
+) -> dict[str, np.ndarray]:
     """Initialised arrays, side by side in one arena."""
     sizes = [x.size * x.dtype.itemsize for x in variables]
     arena, start, arrays = allocate(sum(map(whole_lines, sizes))), 0, {}
     for variable, size in zip(variables, sizes, strict=True):
         array = arena[start : start + size].view(variable.dtype).reshape(variable.shape)
-        variable.initialize(array, seed)
+        if not (blank_weights and variable.role is Role.WEIGHT):
+            variable.initialize(array, seed)
         arrays[variable.name] = array
         start += whole_lines(size)
     return arrays

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from gymnasium.envs.registration import EnvSpec
 from numba.extending import register_jitable
 
 from rlgraph.engine.random import next_bits
-from rlgraph.envs import arguments, diagnostics
+from rlgraph.envs import arguments, diagnostics, given, shipping
 from rlgraph.envs.signatures import RESET, STEP
 from rlgraph.errors import RunError, UsageError
 from rlgraph.jit import compile_cached
@@ -23,6 +24,7 @@ Array = np.ndarray
 Function = Callable[..., Any]
 
 SIGNATURES = {"reset": RESET, "step": STEP}
+_FIRST_COPY: dict[str, Function] = {}  # of equal functions, by their digest
 
 
 def is_built_in(function: Function) -> bool:
@@ -87,6 +89,12 @@ def _compiled(function: Function, name: str) -> Any:
         # Without Numba's runtime no references are counted, and an allocation fails to compile.
         return compile_cached(function, SIGNATURES[name], error_model="numpy", _nrt=False)
     _checked(function, name)
+    if given.current():  # Each trial of a sweep unpickles the same function anew.
+        with suppress(Exception):  # Not all that Numba compiles can be pickled.
+            if (
+                first := _FIRST_COPY.setdefault(shipping.digest(function), function)
+            ) is not function:
+                return _compiled(first, name)
     try:
         # Not cached on disk: the machine code holds the values of the user's globals.
         return numba.njit(SIGNATURES[name], boundscheck=True)(function)

@@ -41,7 +41,7 @@ class Evaluator:
     def __init__(
         self, experiment: Experiment, sample: bool, shared: Machine | None = None, **options: Any
     ) -> None:
-        """It plays the policy in `shared`, or has weights of its own. `options` are a driver's."""
+        """It plays the policy in `shared`, or one that is set later. `options` are a driver's."""
         metric = experiment.evaluation["metric"] or ""
         self.info_keys = [metric.removeprefix(INFO)] if metric.startswith(INFO) else []
         self.experiment, self.sample = experiment, sample
@@ -51,6 +51,7 @@ class Evaluator:
             self.player.programs,
             shared=state.policy_arrays(shared) if shared else None,
             extra=[*ports.variables(), self.player.stream],
+            blank_weights=True,
         )
         try:
             self.driver = open_driver(

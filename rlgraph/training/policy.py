@@ -86,7 +86,7 @@ class Policy:
         self._ports = ports = players["best"].ports
         programs = {name: player.programs["act"] for name, player in players.items()}
         extra = [*ports.variables(), *self._model.weights.variables(self._model.nodes)]
-        self._machine = machine = Machine(programs, seed, extra=extra)
+        self._machine = machine = Machine(programs, seed, extra=extra, blank_weights=True)
         self._weights = state.policy_arrays(machine)
         stream = players["best"].stream.name
         shared = {k: x for k, x in machine.arrays.items() if k in self._weights or k == stream}
