@@ -64,7 +64,8 @@ def paper_figure(panels: Panels, labels: Sequence[str], size: Size | None, legen
         letters = max(int((figure.get_figheight() - legend_height) / rows * 13), 12)
         grid = figure.add_gridspec(rows, columns)
         for place, (title, curves) in enumerate(panels.items()):
-            axes = over_steps(figure.add_subplot(grid[place]), ticks="auto")
+            first = figure.axes[0] if place else None
+            axes = over_steps(figure.add_subplot(grid[place], sharex=first), ticks="auto")
             draw_panel(title, curves, colours, axes)
             axes.set_title("")
             axes.set_ylabel(wrapped(_axis_name(title), letters))
@@ -115,9 +116,14 @@ def _text_width(text: str) -> float:
 
 
 def _lay_out(figure: Figure) -> None:
-    """Once, so that every format shows the same."""
+    """Then the layout is fixed, so that every format shows the same."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "constrained_layout not applied")
+        figure.draw_without_rendering()
+        # Automatic ticks follow the layout, and new ones might not fit its margins.
+        for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+            locator: Any = axis.get_major_locator()
+            locator.set_params(nbins=min(max(axis.get_tick_space(), 2), 6))
         figure.draw_without_rendering()
     figure.set_layout_engine(None)
     collapsed = any("constrained_layout" in str(x.message) for x in caught)
