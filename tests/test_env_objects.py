@@ -138,6 +138,13 @@ def test_what_cannot_work_is_refused(env, overrides, message, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_function_that_gives_the_callers_instance_is_refused_and_closes_nothing():
+    mine = Shift()
+    with pytest.raises(UsageError, match="pass it itself: env=mine"):
+        train(lambda: TimeLimit(mine, 5))
+    assert not mine.closed
+
+
 def test_resuming_needs_the_same_kind_of_environment_again():
     train(Shift(), "run")
     longer = {"train.steps": 200}

@@ -74,13 +74,14 @@ class Environment:
             return _make(reference, kwargs | options)
         if self.given_env is None:
             raise UsageError(given.MISSING.format(f"the environment {reference}"))
-        if self.given_env.takes_arguments:
-            return _call(self.given_env.source, **kwargs | options)
-        if kwargs:
+        if not self.given_env.takes_arguments:
+            options = {}  # Its `render_mode` is for the caller to set.
+        if kwargs and not self.given_env.takes_arguments:
             problem = f"env= takes no arguments, so it cannot be given {', '.join(kwargs)}"
             raise ValueError(f"{problem}; pass a function that takes them, or remove them")
-        # Its `render_mode` is for the caller to set.
-        return self.given_env.lend() if self.given_env.is_instance else self.given_env.source()
+        if self.given_env.is_instance:
+            return self.given_env.lend()
+        return self.given_env.require_new(_call(self.given_env.source, **kwargs | options))
 
     def refusal(self, error: EnvError) -> UsageError:
         """The error, with the file and line of its key."""

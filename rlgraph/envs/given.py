@@ -4,6 +4,7 @@ A spec holds only a placeholder for it, its class's name in angle brackets.
 """
 
 import inspect
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -55,10 +56,21 @@ class GivenEnv:
             expected = f"give a gymnasium.Env or a function that makes one, not {kind.__name__}"
             raise UsageError(f"env: {conformance.foreign_kind(kind) or expected}")
         self._own_settings = _settings_of(source) if self.is_instance else []
+        self._instances_seen = _instances_seen_by(source)
 
     @property
     def takes_arguments(self) -> bool:
         return not self.is_instance and bool(inspect.signature(self.source).parameters)
+
+    def require_new(self, env: Any) -> Any:
+        """`lambda: env` would have the caller's own instance closed."""
+        for name, own in self._instances_seen.items():
+            if own.unwrapped is getattr(env, "unwrapped", None):
+                raise UsageError(
+                    f"the function must make a new environment each time, but gives {name}; "
+                    f"to use that one instance, pass it itself: env={name}"
+                )
+        return env
 
     def lend(self) -> "LentEnv":
         conformance.require_seeded_reset(conformance.require_environment(self.source))
@@ -71,9 +83,17 @@ class GivenEnv:
         return _unpickled, (shipping.dumps((self.source, shipping.Registrations())),)
 
 
-def _unpickled(data: bytes) -> GivenEnv:
-    import pickle
+def _instances_seen_by(function: Any) -> dict[str, gymnasium.Env]:
+    """Those among a function's global and enclosed variables."""
+    try:
+        seen = inspect.getclosurevars(function)
+    except (TypeError, ValueError):  # It is no plain function, or a variable has no value yet.
+        return {}
+    variables = {**seen.globals, **seen.nonlocals}
+    return {name: x for name, x in variables.items() if isinstance(x, gymnasium.Env)}
 
+
+def _unpickled(data: bytes) -> GivenEnv:
     source, registrations = pickle.loads(data)
     registrations.install()
     return GivenEnv(source)
