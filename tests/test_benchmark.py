@@ -38,6 +38,12 @@ def test_flops_of_a_convolution_equal_a_hand_count():
     assert flops_per_step(WORKLOADS["dqn-minatar"]) == 2 * (one_pass + 32 * (one_pass + learning))
 
 
+def test_flops_of_an_lstm_equal_a_hand_count():
+    first, others = 2 * 4 * 256, 2 * (64 * 256 + 64 * 64) + 64 * 3
+    expected = 2 * (first + others + 4 * (2 * first + 3 * others))
+    assert flops_per_step(WORKLOADS["ppo-lstm"]) == expected
+
+
 def test_a_window_with_other_work_is_refused():
     ppo = WORKLOADS["ppo-cartpole"]
     check_updates("peer", ppo, {"steps": 10_240, "updates": 160})

@@ -32,7 +32,17 @@ def on_pictures(workload: Workload) -> float:
     return one_pass + workload.batch * (one_pass + learning)
 
 
+def with_lstm(workload: Workload) -> float:
+    """Actor and critic each have one. No gradient passes to the observation."""
+    (observations, actions), units = SIZES[workload.env], workload.lstm
+    from_input, from_state = forward((observations, 4 * units)), forward((units, 4 * units))
+    passes = [from_input + from_state + forward((units, *workload.hidden, n)) for n in (actions, 1)]
+    return sum(x + workload.settings["n_epochs"] * (3 * x - from_input) for x in passes)
+
+
 def flops_per_step(workload: Workload) -> float:
+    if workload.lstm:
+        return with_lstm(workload)
     if workload.convolutions:
         return on_pictures(workload)
     if workload.algorithm == "td_ac":

@@ -93,6 +93,7 @@ def definition(name: str, workload: Workload) -> list[str]:
         f"`{name}`",
         env + (f", {workload.copies} copies" if workload.copies > 1 else ""),
         "".join(f"{n} of {k}×{k} stride {s}, " for n, k, s in workload.convolutions)
+        + (f"LSTM {workload.lstm}, " if workload.lstm else "")
         + f"{'×'.join(map(str, workload.hidden))} {workload.activation}",
         str(workload.batch),
         f"{workload.cycle_updates} in {workload.cycle_steps:,} steps"

@@ -8,6 +8,7 @@ ROOT = Path(__file__).parents[2]
 ENDLESS = 10**9  # A budget that no worker reaches.
 NOISE = 0.1  # Deviation of the exploration noise of DDPG and TD3.
 EPSILON = 0.05
+SEQUENCE_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Workload:
     threads: int = 1
     # Each one's filters, size and stride. With any, all outputs share them and the hidden layers.
     convolutions: tuple[tuple[int, int, int], ...] = ()
+    lstm: int = 0  # The units of an LSTM before the hidden layers, in actor and critic each.
 
     @property
     def env_name(self) -> str:
@@ -118,6 +120,9 @@ WORKLOADS = {
         (144,) * 7,
         {"optimizer": "sgd", "learning_rate": 1e-5},
         ("pytorch",),
+    ),
+    "ppo-lstm": Workload(
+        "ppo", "CartPole-v1", (64,), _PPO, ("sb3_contrib",), activation="tanh", copies=8, lstm=64
     ),
     "dqn-minatar": Workload(
         "dqn",

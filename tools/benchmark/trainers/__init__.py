@@ -18,6 +18,7 @@ class Trainer(NamedTuple):
 TRAINERS = {
     "rlgraph": Trainer("rlgraph", "rlgraph-agents"),
     "sb3": Trainer("Stable-Baselines3", "stable-baselines3"),
+    "sb3_contrib": Trainer("SB3-Contrib", "sb3-contrib"),
     "sbx": Trainer("SBX", "sbx-rl"),
     "rejax": Trainer("rejax", "rejax"),
     "rltools": Trainer("RLtools", "rltools"),

@@ -3,7 +3,7 @@
 import tempfile
 from typing import Any
 
-from ..workloads import ENDLESS, EPSILON, NOISE, WHEELLY_SPEC, Workload
+from ..workloads import ENDLESS, EPSILON, NOISE, SEQUENCE_LENGTH, WHEELLY_SPEC, Workload
 from . import Tick
 
 _NOISE = {"noise": {"type": "gaussian", "std": NOISE}}
@@ -12,7 +12,8 @@ OWN_SETTINGS = {"dqn": {"double": False, "epsilon": EPSILON}, "ddpg": _NOISE, "t
 
 def network_of(workload: Workload) -> dict[str, Any]:
     if not workload.convolutions:
-        return {"hidden": list(workload.hidden), "activation": workload.activation}
+        memory = {"memory": {"lstm": workload.lstm}} if workload.lstm else {}
+        return {"hidden": list(workload.hidden), "activation": workload.activation, **memory}
     keys = ("filters", "size", "stride")
     layers = [{"conv2d": dict(zip(keys, x, strict=True))} for x in workload.convolutions]
     layers += [{"dense": units} for units in workload.hidden]
@@ -21,6 +22,7 @@ def network_of(workload: Workload) -> dict[str, Any]:
 
 def spec_of(workload: Workload, steps: int) -> dict[str, Any]:
     algorithm = {"type": workload.algorithm, "optimizer": "adam", "normalize_reward": False}
+    algorithm |= {"sequence_length": SEQUENCE_LENGTH} if workload.lstm else {}
     return {
         "env": {"id": workload.env, "copies": workload.copies, "compiled": workload.compiled},
         "preprocess": {},

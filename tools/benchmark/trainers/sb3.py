@@ -16,6 +16,7 @@ from ..workloads import ENDLESS, EPSILON, NOISE, Workload
 from . import Tick
 
 _NOISE = {"action_noise": NormalActionNoise(np.zeros(1), np.full(1, NOISE))}
+ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
 OWN_SETTINGS = {
     "dqn": {"exploration_initial_eps": EPSILON, "exploration_final_eps": EPSILON},
     "a2c": {"use_rms_prop": False},
@@ -55,6 +56,10 @@ class Encoder(BaseFeaturesExtractor):
         return self.layers(pictures.permute(0, 3, 1, 2) if self.channels_last else pictures)
 
 
+def copies_of(workload: Workload) -> DummyVecEnv:
+    return DummyVecEnv([lambda: gymnasium.make(workload.env)] * workload.copies)
+
+
 def build(library, workload: Workload, activation):
     network = {"net_arch": list(workload.hidden), "activation_fn": activation}
     if workload.convolutions:
@@ -65,7 +70,7 @@ def build(library, workload: Workload, activation):
         }
     return getattr(library, workload.algorithm.upper())(
         "MlpPolicy",
-        DummyVecEnv([lambda: gymnasium.make(workload.env)] * workload.copies),
+        copies_of(workload),
         policy_kwargs=network,
         seed=0,
         device="cpu",
@@ -75,8 +80,10 @@ def build(library, workload: Workload, activation):
 
 
 def train(workload: Workload, tick: Tick) -> None:
-    activation = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[workload.activation]
-    model = build(stable_baselines3, workload, activation)
+    learn(build(stable_baselines3, workload, ACTIVATIONS[workload.activation]), tick)
+
+
+def learn(model, tick: Tick) -> None:
     adam = getattr(model, "critic", model.policy).optimizer
 
     def count_updates() -> int:
