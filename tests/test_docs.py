@@ -109,4 +109,5 @@ def test_shipped_specs_train(path, tmp_path):
         brief |= {f"algorithm.{key}": value for key, value in early.items()}
     elif "n_steps" in settings:
         brief["algorithm.n_steps"] = 20
+        brief |= {"algorithm.sequence_length": 8} if "sequence_length" in settings else {}
     assert rlgraph.train(path, tmp_path, brief).summary["updates"] >= 2

@@ -166,6 +166,7 @@ def box(*shape, bound=3.0):
 def test_shipped_spec(name, tmp_path):
     keys = compile_spec(examples()[name]).spec["algorithm"]
     early = {"learning_starts": 200, "buffer_size": 1000, "n_steps": 16, "batch_size": 16}
+    early["sequence_length"] = 8
     overrides = {f"algorithm.{k}": v for k, v in early.items() if isinstance(keys.get(k), int)}
     overrides |= {"train": {"steps": 320}, "evaluate": False}
     run = rlgraph.train(examples()[name], tmp_path / "run", overrides)

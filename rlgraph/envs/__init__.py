@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["CompiledEnv", "compiled_equivalent", "helper", "normal", "twin", "uniform"]
 
 BUILT_IN = {
+    "rlgraph/Cue-v0": "rlgraph.envs.cue:Cue",
     "rlgraph/DCMotor-v0": "rlgraph.envs.dc_motor:DCMotor",
     "rlgraph/Reacher-v0": "rlgraph.envs.reacher:Reacher",
     "rlgraph/StateSpace-v0": "rlgraph.envs.state_space:StateSpace",

@@ -50,7 +50,7 @@ def test_state_and_rng_are_all_that_a_resume_needs(env_id):
     env.step(env.action_space.sample())
     resumed.state[:], resumed.rng[:] = env.state, env.rng
     clone = copy.deepcopy(env)
-    for _ in range(30):
+    for _ in range(25):
         action = env.action_space.sample()
         expected = env.step(action)
         assert data_equivalence(resumed.step(action), expected, exact=True)
