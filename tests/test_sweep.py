@@ -258,8 +258,8 @@ def test_files_travel_to_dask_and_back(spec, reference, cluster, tmp_path, monke
         away.rename(home)
         return future
 
-    def connect(pool, address, connect=DaskExecutor.__init__):
-        connect(pool, address)
+    def connect(pool, *arguments, connect=DaskExecutor.__init__):
+        connect(pool, *arguments)
         pool._client.submit = partial(hide_home, submit=pool._client.submit)
 
     monkeypatch.setattr(DaskExecutor, "__init__", connect)
