@@ -10,6 +10,7 @@ import rlgraph
 from rlgraph import nn
 from tests.algorithms.rig import ACTIONS, Rig, eager, spec_of
 from tests.faults.fault_support import arrays, differing
+from tests.test_docs import EXTENDING, fenced
 from tests.test_export import box, check_exports, random_policy, run_c
 from tools.small_runs import small_spec
 
@@ -78,7 +79,7 @@ def test_reset_copies_and_batches_each_keep_their_own_episode(tmp_path):
 
 
 @nn.layer
-def elman(x: nn.Tensor, units: int, fault: str = "none") -> nn.Tensor:
+def simple_cell(x: nn.Tensor, units: int, fault: str = "none") -> nn.Tensor:
     w = nn.parameter("w", (x.shape[1], units), lambda rng: rng.normal(size=(x.shape[1], units)))
 
     def step(h, x):
@@ -92,13 +93,58 @@ def elman(x: nn.Tensor, units: int, fault: str = "none") -> nn.Tensor:
 
 @pytest.mark.parametrize("name", ["ppo", "td3"])
 def test_a_users_cell_learns(name):
-    rig = Rig(spec_of(eager(name), network=short_form("elman")), ACTIONS["box"]).run(30)
-    learned = [x for key, x in rig.weights("network/").items() if key.endswith("elman0/u")]
+    rig = Rig(spec_of(eager(name), network=short_form("simple_cell")), ACTIONS["box"]).run(30)
+    learned = [x for key, x in rig.weights("network/").items() if key.endswith("simple_cell0/u")]
     assert len(learned) == 2 and not any(np.allclose(x, np.eye(6)) for x in learned)
 
 
 @pytest.mark.parametrize(("fault", "message"), [("width", r"widths \[4\]"), ("twice", "once")])
 def test_a_users_mistake_is_named(fault, message):
-    network = {"memory": {"elman": {"units": 4, "fault": fault}}}
+    network = {"memory": {"simple_cell": {"units": 4, "fault": fault}}}
     with pytest.raises(rlgraph.UsageError, match=message):
         Rig(spec_of("ppo", network=network), ACTIONS["box"])
+
+
+def test_the_docs_own_cell_and_algorithm_learn_to_remember(tmp_path):
+    pages = (EXTENDING, EXTENDING.with_name("memory.md"))
+    code = [text for page in pages for _, text in fenced(page, "python") if "@nn." in text]
+    (tmp_path / "mine.py").write_text("\n".join(code), encoding="utf-8")
+    spec = {
+        "imports": [tmp_path / "mine.py"],
+        "env": {"id": "rlgraph/Cue-v0", "kwargs": {"delay": 4}},
+        "network": {"memory": {"elman": 16}, "hidden": [16]},
+        "algorithm": "munchausen_dqn",
+        "train": {"steps": 20_000},
+        "evaluate": {"every": 1000, "episodes": 30, "stop_at": 1},
+    }
+    assert rlgraph.train(spec, tmp_path / "run").summary["best_score"] == 1
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn"])
+@pytest.mark.parametrize("length", [1, 3])
+def test_memory_after_a_pictures_encoder_with_a_mask(name, length):
+    observations = spaces.Dict(
+        {"mask": spaces.MultiBinary(3), "view": spaces.Box(0, 255, (9, 9, 3), np.uint8)}
+    )
+
+    def observe(rng, shape):
+        mask = np.arange(3) != rng.integers(3, size=(shape[0], 1))
+        return np.hstack([mask, rng.integers(256, size=(shape[0], shape[1] - 3))])
+
+    settings = eager(name, sequence_length=length, burn_in=length - 1)
+    spec = spec_of(settings, {"action_mask": "mask"}, 2, network={"memory": {"lstm": 4}})
+    rig = Rig(spec, ACTIONS["discrete"], observations)
+    before, after = rig.weights("network/"), rig.run(12, observe).weights("network/")
+    assert any("conv2d" in key for key in before)
+    assert all(np.isfinite(x).all() and (x != before[key]).any() for key, x in after.items())
+
+
+def test_a_trunk_shared_with_twin_critics_learns_from_their_loss():
+    network = {
+        "trunk": {"concat": ["obs", "previous_action"], "layers": [{"gru": 4}]},
+        "actor": {"input": "trunk", "layers": [{"dense": "auto"}, "tanh"]},
+        "critic": {"concat": ["trunk", "action"], "layers": [{"dense": 4}, "tanh", {"dense": 1}]},
+    }
+    rig = Rig(spec_of(eager("td3", policy_delay=1000), network=network), ACTIONS["box"])
+    before, after = rig.weights("network/"), rig.run(30).weights("network/")
+    assert {k.split("/")[1] for k in before if (after[k] != before[k]).any()} == {"trunk", "critic"}
