@@ -176,6 +176,32 @@ def test_every_algorithm_has_all_its_numbers_and_the_view_changes_no_file(tmp_pa
     assert files == {x: x.read_bytes() for x in tmp_path.iterdir()}
 
 
+class Spot(Counter):
+    """A black picture, but for its corner."""
+
+    observation_space = gymnasium.spaces.Box(0, 255, (4, 4, 2), np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        picture = np.zeros((4, 4, 2), np.uint8)
+        picture[0, 0] = self.np_random.integers(0, 9, 2)
+        return picture, {}
+
+    def step(self, action):
+        return self.reset()[0], 0.0, True, False, {}
+
+
+def test_the_units_of_a_picture_are_its_channels(tmp_path):
+    layers = [{"conv2d": {"filters": 32, "size": 1}}, "relu", {"dense": "auto"}]
+    spec = {"algorithm": "dqn", "network": {"q": {"input": "obs", "layers": layers}}}
+    rlgraph.train(spec | {"train": {"steps": 50}, "evaluate": False}, tmp_path, env=Spot)
+    arrays = load_file(tmp_path / "last.safetensors")
+    w, b = (arrays[f"network/q/conv2d0/{x}"] for x in "wb")
+    relu = np.maximum(arrays["sample/obs/obs"][:50].reshape(50, 16, 2) @ w.reshape(2, 32) + b, 0)
+    node = nodes_of(tmp_path)["q[1]"]
+    assert node.output == rms(relu)
+    assert 0 < node.dead == np.mean(relu.max((0, 1)) == 0) < np.mean(relu.max(0) == 0)
+
+
 OWN_CODE = """
 from rlgraph import nn
 

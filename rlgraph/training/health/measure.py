@@ -114,7 +114,10 @@ def _describe_output(health: NodeHealth, node: Node, output: np.ndarray) -> None
     health.output = root_mean_square([output])
     with blaming_users():
         if traits.dead:
-            health.dead = float(np.all(traits.dead(output), axis=0).mean())
+            off = np.asarray(traits.dead(output))
+            if node.output.picture:  # Its units are the channels, whose weights all places share.
+                off = off.reshape(-1, off.shape[-1])
+            health.dead = float(off.all(axis=0).mean())
         if traits.saturated:
             health.saturated = float(np.mean(traits.saturated(output)))
 
