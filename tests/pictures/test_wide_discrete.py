@@ -1,12 +1,17 @@
 """A Discrete with many values costs one row of a dense layer's weights."""
 
+import sys
+from itertools import count
+
 import numpy as np
 import pytest
 from gymnasium import spaces
 
+import rlgraph
 from rlgraph import nn
 from tests.algorithms.rig import ACTION_OF, Rig, eager, spec_of
 from tests.model.blocks import Block, box
+from tests.test_export import random_policy
 
 
 def test_the_rows_are_those_of_the_one_hot_product():
@@ -41,3 +46,25 @@ def test_no_step_writes_a_code_out(name):
     for x in rig.learner.update.tensors():
         assert x.size < 5000 or (x.op in ("take_grad", "reshape", "add") and x.size % 4 == 0), x
         assert x.op != "matmul" or max(y.size for y in x.inputs) < 100
+
+
+def test_loading_a_policy_is_linear_in_its_heads(tmp_path):
+    def lines_run(heads):
+        (folder := tmp_path / str(heads)).mkdir()
+        random_policy(folder, box(-1, 1, 4), spaces.MultiBinary(heads), {})
+        rlgraph.load(folder)
+        lines, tracer = count(), sys.gettrace()
+
+        def trace(*_):
+            next(lines)
+            return trace
+
+        sys.settrace(trace)
+        try:
+            rlgraph.load(folder)
+        finally:
+            sys.settrace(tracer)
+        return next(lines)
+
+    few, more, most = map(lines_run, (2, 22, 42))
+    assert most - more < 1.01 * (more - few)
