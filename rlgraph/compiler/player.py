@@ -11,8 +11,9 @@ def act_program(experiment: Experiment, ports: Ports, stream: fn.Stream | None) 
     """It samples from `stream`, or without one takes the best action."""
     with Program() as act:
         forward = experiment.model.forward(ports.perceive(ports.checked(ports.obs)))
+        acting = set(experiment.model.actor_nodes)
         for block in experiment.model.outputs:
-            if experiment.model.blocks[block] in experiment.model.actor_nodes:
+            if experiment.model.blocks[block] in acting:
                 fn.require_finite(forward[block], DIVERGED + block)
         ports.send(forward.obs, experiment.algorithm.decide(forward, stream))
     return act
