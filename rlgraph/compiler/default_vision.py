@@ -129,11 +129,11 @@ def default_vision(
     readings = [x for x in names if normalize and x not in pictures and not leaves[x].discrete]
     for name in names:
         if name in pictures:
-            prefix = "" if name == "obs" else re.sub(r"\W", "_", name.removeprefix("obs.")) + "_"
-            source, name = name, _fresh(f"{prefix}vision", taken)
+            stem = re.sub(r"\W", "_", name.removeprefix("obs."))
+            source, name = name, _fresh(f"{stem}_vision", taken)
             encoder = layers or pictures[source].encoder(defaults)
             if preparation := pictures[source].preparation():
-                block, source = {"input": source}, _fresh(f"{prefix}picture", taken)
+                block, source = {"input": source}, _fresh(f"{stem}_picture", taken)
                 vision.preprocess[source] = block | {"layers": preparation}
             vision.encoders[name] = {"input": source, "layers": encoder}
         if name not in readings:

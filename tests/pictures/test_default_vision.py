@@ -9,6 +9,8 @@ from gymnasium import spaces
 
 import rlgraph
 from rlgraph.algorithms import ALGORITHMS
+from rlgraph.compiler.experiment import compile_spec
+from rlgraph.envs.interface import Interface
 from rlgraph.errors import UsageError
 from rlgraph.views.architecture import kind_and_size
 from tests.algorithms.rig import ACTION_OF, Rig, eager
@@ -84,9 +86,16 @@ def test_the_rest_of_a_dict_joins_what_the_encoders_see():
 
 def test_the_key_replaces_the_encoder():
     experiment = compiled({"network": {"vision": [{"conv2d": 6}, "relu"]}}, box(-1, 1, 5, 4))
-    assert kind_and_size(experiment.model.blocks["vision"]) == "relu [3×2×6]"
+    assert kind_and_size(experiment.model.blocks["obs_vision"]) == "relu [3×2×6]"
     with pytest.raises(UsageError, match="reads no picture"):
         compiled({"network": {"vision": [{"conv2d": 6}]}}, box(-1, 1, 5))
+
+
+def test_an_override_reaches_into_the_default_encoder():
+    interface = Interface(pixels(7, 7, 3), spaces.Discrete(2), None)
+    wider = {"network.obs_vision.layers.0.conv2d.filters": 24}
+    experiment = compile_spec({"env": "Unused-v0", "algorithm": "dqn"}, wider, interface)
+    assert first_convolution(experiment).shape == (5, 5, 24)
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)
