@@ -10,6 +10,7 @@ from rlgraph.views.drawing import Arrow, Box, Drawing, Role
 from rlgraph.views.text import brief, env_name, visible
 
 STAGE_TITLES = {"signal": "signals", "preprocess": "preprocess", "network": "network"}
+SEQUENCE_KEYS = ("sequence_length", "burn_in")  # which only a recurrent network's spec has
 
 
 def network_view(experiment: Experiment) -> Drawing:
@@ -22,7 +23,11 @@ def network_of(model: Model, box_of: Callable[[Node], Box]) -> Drawing:
     read = dict.fromkeys(x for node in own for x in node.inputs if x.stage != "network")
     boxes = {node: box_of(node) for node in (*read, *own)}
     arrows = [Arrow(boxes[x], boxes[node]) for node in own for x in node.inputs]
-    return Drawing(list(boxes.values()), arrows)
+    return Drawing(list(boxes.values()), arrows + _loops(model, boxes))
+
+
+def _loops(model: Model, boxes: dict[Node, Box]) -> list[Arrow]:
+    return [Arrow(boxes[node], boxes[node], "state") for node in model.recurrent_nodes]
 
 
 def full_view(experiment: Experiment) -> Drawing:
@@ -38,7 +43,7 @@ def full_view(experiment: Experiment) -> Drawing:
         for node, box in boxes.items()
         for i, x in enumerate(node.inputs)
     ]
-    return Drawing(list(boxes.values()), arrows)
+    return Drawing(list(boxes.values()), arrows + _loops(model, boxes))
 
 
 def _box(node: Node, model: Model, group: str = "") -> Box:
@@ -96,7 +101,7 @@ def system_view(experiment: Experiment) -> Drawing:
     network = part("network", Role.weights, outputs, size, twin)
     exploration = ["samples the policy"] if experiment.algorithm.stochastic else []
     actor = part("actor", Role.output, *(exploration or settings(*outline.exploration_keys)))
-    memory = part(outline.memory, Role.memory, *settings(*outline.memory_keys))
+    memory = part(outline.memory, Role.memory, *settings(*outline.memory_keys, *SEQUENCE_KEYS))
     syncing = settings(*outline.target_keys)
     target = part("target network", Role.weights, *syncing) if syncing else None
     trainer = part(
@@ -114,6 +119,8 @@ def system_view(experiment: Experiment) -> Drawing:
         Arrow(memory, trainer),
         Arrow(trainer, network, "weights"),
     ]
+    if model.recurrent_nodes:
+        arrows.append(Arrow(network, network, "state"))
     if target:
         arrows += [Arrow(network, target, "sync"), Arrow(target, trainer, "targets")]
     return Drawing(boxes, arrows)

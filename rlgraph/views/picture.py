@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +19,7 @@ from rlgraph.views.figures import styled
 from rlgraph.views.layout import Layout, Place, arrange
 
 LINE, PADDING, MARGIN = 12.0, 10.0, 28.0  # in points, which are the figure's units
+LOOP = 22.0  # the width of an arrow from a box to itself
 ARROW = "#475569"
 ROUNDING = {"square": 1.0, "rounded": 5.0, "cylinder": 9.0, "pill": 15.0}
 WEIGHTS = {False: "normal", True: "bold"}
@@ -26,7 +28,17 @@ CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline"}
 
 @styled()
 def picture(drawing: Drawing) -> Figure:
-    layout = arrange(drawing, _measure)
+    loops = {x.source: x for x in drawing.arrows if x.source is x.target}
+    drawing = replace(drawing, arrows=[x for x in drawing.arrows if x.source is not x.target])
+
+    def room(thing: Box | str) -> Place:
+        """A box with a loop stays centred on its arrows, so it takes that room on both sides."""
+        place = _measure(thing)
+        if isinstance(thing, Box) and thing in loops:
+            place.width += 2 * (LOOP + _measure(loops[thing].label).width)
+        return place
+
+    layout = arrange(drawing, room)
     for box in drawing.captions:
         layout.places[box] = _caption(box, list(layout.places.values()), box is drawing.heading)
     (left, top), (right, bottom) = _bounds(list(layout.places.values()), MARGIN)
@@ -41,11 +53,12 @@ def picture(drawing: Drawing) -> Figure:
             )
             axes.add_artist(_outline(frame, "rounded", fill=False, edgecolor=FRAME))
             axes.text(left + PADDING, y, title, color=ARROW, style="italic")
+    for box, loop in loops.items():
+        layout.places[box].width = _measure(box).width
+        _draw_loop(axes, loop, layout.places[box])
     ports = _ports(layout)
     for arrow in drawing.arrows:
-        path = _path(arrow, layout, ports)
-        style: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 8, "linewidth": 0.8}
-        axes.add_artist(FancyArrowPatch(path=path, color=ARROW, **style))
+        _draw_arrow(axes, _path(arrow, layout, ports))
     for arrow, place in layout.labels.items():
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         axes.text(place.x, place.y, arrow.label, color=ARROW, bbox=backing, **CENTRED)
@@ -96,6 +109,19 @@ def _draw_box(axes: Axes, box: Box, place: Place) -> None:
     for i, (text, bold) in enumerate(box.lines):
         y = place.y + LINE * (i - (len(box.lines) - 1) / 2)
         axes.text(place.x, y, text, weight=WEIGHTS[bold], **CENTRED)
+
+
+def _draw_arrow(axes: Axes, path: Path) -> None:
+    style: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 8, "linewidth": 0.8}
+    axes.add_artist(FancyArrowPatch(path=path, color=ARROW, **style))
+
+
+def _draw_loop(axes: Axes, loop: Arrow, place: Place) -> None:
+    """An arrow from a box's right side back to it."""
+    x, y = place.x + place.width / 2, place.y
+    points = [(x, y + 6), (x + 1.1 * LOOP, y + 16), (x + 1.1 * LOOP, y - 16), (x, y - 6)]
+    _draw_arrow(axes, Path(points, [Path.MOVETO, *[Path.CURVE4] * 3]))
+    axes.text(x + LOOP, y, loop.label, color=ARROW, va="center_baseline")
 
 
 def _ports(layout: Layout) -> dict[tuple[Arrow, Hashable], float]:
