@@ -67,7 +67,7 @@ class Learner:
             model.publish_statistics()
         action = self.algorithm.act(obs)
         self._require_allowed(obs, action)
-        ports.send(obs, action)
+        ports.send(model.forward(obs), action)  # The engine drops what the algorithm's pass did.
         # What `observe` needs of this moment.
         self.rows, self.action = _kept("obs", rows), _kept("action", action)
         self.began = _kept("first", ports.first)

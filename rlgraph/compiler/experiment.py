@@ -115,8 +115,8 @@ def _compile(
     spec["preprocess"] = spec["preprocess"] or {}
     model = build_model(spec, task, algorithm.outputs(), faults)
     if memory and not model.recurrent_nodes and not faults.found:
-        problem = f"{chosen(memory)[0]} is not recurrent; use gru, lstm or lru"
-        faults.add(("network", "memory"), problem)
+        reason = f"{chosen(memory)[0]} is not recurrent; use gru, lstm or lru"
+        faults.add(("network", "memory"), reason)
     _fill_defaults(spec, algorithm, faults)
     complete_evaluation(spec, algorithm, faults, interface.time_limit)
     if not any(map(faults.under, ("preprocess", "network", "algorithm"))):

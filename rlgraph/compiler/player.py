@@ -15,7 +15,7 @@ def act_program(experiment: Experiment, ports: Ports, stream: fn.Stream | None) 
         for block in experiment.model.outputs:
             if experiment.model.blocks[block] in acting:
                 fn.require_finite(forward[block], DIVERGED + block)
-        ports.send(forward.obs, experiment.algorithm.decide(forward, stream))
+        ports.send(forward, experiment.algorithm.decide(forward, stream))
     return act
 
 

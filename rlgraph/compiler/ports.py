@@ -4,6 +4,7 @@ from rlgraph.compiler.experiment import Experiment
 from rlgraph.errors import DIVERGED
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable
+from rlgraph.model.forward import ForwardPass
 from rlgraph.model.task import Frame
 
 # Why a program halts.
@@ -57,9 +58,9 @@ class Ports:
             remembered.assign(frame[name])
         return frame
 
-    def send(self, frame: Frame, action: Tensor) -> None:
-        """The action taken on that frame."""
+    def send(self, forward: ForwardPass, action: Tensor) -> None:
+        """The action taken on the frame of that pass."""
         fn.require_finite(action, DIVERGED + "the action")
         self.action.assign(self.task.to_environment(action))
-        for name, value in self.model.after_acting(frame, action).items():
+        for name, value in self.model.after_acting(forward, action).items():
             self.memories[name].assign(value)

@@ -179,8 +179,9 @@ def _record(
         last |= zip(memories, parts, strict=True)
         first = fn.equal(begun, 0.0)
         frame = model.complete(frame, first, last)
-        decided = experiment.algorithm.decide(model.forward(frame), None)
-        action, frame = task.to_environment(decided), frame | model.after_acting(frame, decided)
+        forward = model.forward(frame)
+        decided = experiment.algorithm.decide(forward, None)
+        action, frame = task.to_environment(decided), frame | model.after_acting(forward, decided)
         inputs: dict[str, Tensor] = {"obs": obs, "mask": mask} if masks else {"obs": obs}
         outputs = {"action": action}
         if state in set(_ancestors([action])):

@@ -93,9 +93,8 @@ class Model:
         frame |= {name: fn.where(first, 0.0, last[name]) for name in self.acting_memories}
         return self._preprocess(frame, first=first, recall=lambda name, _: last[name]).obs
 
-    def after_acting(self, frame: Frame, action: Tensor) -> Frame:
-        """The acting memories for the next step. The engine does not repeat the policy's pass."""
-        forward = self.forward(frame)
+    def after_acting(self, forward: ForwardPass, action: Tensor) -> Frame:
+        """The acting memories for the step after this pass's."""
         memories = {x.memory: fn.concat(forward.states_of(x).after) for x in self.recurrent_nodes}
         if PREVIOUS_ACTION in self.memories:
             memories[PREVIOUS_ACTION] = encoded_action(self.task, action)

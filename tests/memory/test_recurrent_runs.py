@@ -8,6 +8,8 @@ from gymnasium import spaces
 
 import rlgraph
 from rlgraph import nn
+from rlgraph.exporters.trace import trace
+from rlgraph.training.checkpoint import Checkpoint
 from tests.algorithms.rig import ACTIONS, Rig, eager, spec_of
 from tests.faults.fault_support import arrays, differing
 from tests.test_docs import EXTENDING, fenced
@@ -59,6 +61,12 @@ def test_c_follows_python_through_a_thousand_steps(cell, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-4)
     policy.reset()
     assert not np.allclose(policy.act(obs[0, -1]), expected[0, -1], atol=1e-3)
+
+
+def test_an_export_does_each_product_once(tmp_path):
+    run, _ = random_recurrent_policy(tmp_path, "gru")
+    gates, dense = 3 * 2, 2
+    assert sum(x.op == "matmul" for x in trace(Checkpoint.find(run, "best")).steps) == gates + dense
 
 
 def test_reset_copies_and_batches_each_keep_their_own_episode(tmp_path):

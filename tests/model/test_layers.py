@@ -62,6 +62,7 @@ def test_every_layer_has_a_test():
     with_state = {name for name in LAYERS if f"test_{name}" in globals()}
     # These are in tests/pictures.
     with_state |= {"conv2d", "max_pool", "avg_pool", "embedding", "elu", "silu", "gelu"}
+    with_state |= {"gru", "lstm", "lru"}  # in tests/memory
     assert {*LAYERS, *SOURCES} <= {*FORMULAS, *with_state}
 
 
