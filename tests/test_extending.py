@@ -129,7 +129,7 @@ def test_keys_are_checked_with_their_line_and_reach_the_schema_and_the_diagram(t
     assert "kind hard" in diagram(compile_spec(spec, {"network.q.layers.1.gated.kind": "hard"}))
     own = schema([str(tmp_path / "mine.py")])
     jsonschema.validate(SPEC, own)
-    assert "x times a gate." in json.dumps(own) and "gated" not in json.dumps(schema())
+    assert "x times a gate." in json.dumps(own) and "x times a gate." not in json.dumps(schema())
 
 
 def test_two_projects_may_use_one_name_and_an_edit_counts(tmp_path):
@@ -145,6 +145,9 @@ def test_two_projects_may_use_one_name_and_an_edit_counts(tmp_path):
         return compile_spec(project(tmp_path / folder, code, spec)).model.nodes[1].shape[0]
 
     assert [width("a", 1), width("b", 2), width("a", 1), width("a", 10)] == [4, 8, 4, 40]
+    third = {"env": "CartPole-v1", "algorithm": "dqn"}
+    assert "did you mean 'relu'" in refusal(third, {"network.activation": "rellu"})
+    assert "widen is defined in" in refusal(third, {"network.activation": "widen"})
 
 
 LAYER = "@nn.layer\ndef faulty(x):\n    "

@@ -7,6 +7,7 @@ from rlgraph.algorithms.traces import TRACE_OPTIMIZER, Traces
 from rlgraph.nn import Key, Tensor
 
 WEIGHT = nn.number(0)
+PULL = 0.01  # the share of a mean's overshoot, squared, that one step removes
 
 
 @nn.algorithm
@@ -106,13 +107,27 @@ class TDActorCritic(nn.OnPolicy):
             objective += log_prob * self.weight_of(head.name)
         # A step goes along δ·e, so what is to rise whatever δ is takes its sign.
         entropy, sign = policy.entropy(), (delta > 0.0) - (delta < 0.0)
-        objective += (self.entropy_bonus(entropy) - policy.overshoot()) * sign
+        objective += self.entropy_bonus(entropy) * sign
         self.report(critic_loss=nn.square(delta), entropy=entropy)
         self.note_policy(policy)
         traces = Traces(self, self.groups(), copy)
         grads = online_gradients(objective, traces.parameters, forward, step.first, copy)
         traces.follow(grads, (1.0 - step.first) * decay, delta)
+        self.pull_back(policy.overshoot().sum())
         self.clock.count_update()
+
+    def pull_back(self, overshoot: Tensor) -> None:
+        """Where every action is clipped alike, δ falls to 0, so this step cannot go along δ·e."""
+        if overshoot.op == "constant":
+            return
+        with nn.when(overshoot):
+            parameters = self.groups()[0].parameters
+            grads = nn.gradients(overshoot, parameters)
+            steepness = nn.total([g.reduce("sum_squares") for g in grads])
+            step = -PULL * overshoot / (steepness + 1e-12)
+            for w, g in zip(parameters, grads, strict=True):
+                nn.update("add_scaled", w, g, step=step)
+            nn.keep_in_bounds(parameters)
 
     def weight_of(self, head: str) -> float:
         weights = self.actor_weights

@@ -65,22 +65,26 @@ class Registry(Mapping[str, T]):
         self._users[name][file] = entry
 
     def __getitem__(self, name: str) -> T:
-        files = _imported.get()
-        if name in self._built_in or files is None:
+        if name in self._built_in or _imported.get() is None:
             return self._built_in[name]
-        entries = self._users[name]
-        near = [x for x in entries if x and any(x.is_relative_to(y.parent) for y in files)]
-        first, *others = [x for x in near if x in files] or near or entries
+        first, *others = self._files_defining(name)
         if others:
             places = " and in ".join(str(x or "this program") for x in (first, *others))
             raise UsageError(f"the {self.noun} {name} is defined in {places}; rename one")
-        return entries[first].value
+        return self._users[name][first].value
+
+    def _files_defining(self, name: str) -> list[Path | None]:
+        files, found = _imported.get() or (), list(self._users[name])
+        near = [x for x in found if x and any(x.is_relative_to(y.parent) for y in files)]
+        return [x for x in found if x in files] or [*near] or found
 
     def __contains__(self, name: object) -> bool:
         return name in self._built_in or (_imported.get() is not None and name in self._users)
 
     def __iter__(self) -> Iterator[str]:
-        return iter([*self._built_in, *(() if _imported.get() is None else self._users)])
+        """Without the names that other projects define in several ways."""
+        users = () if _imported.get() is None else self._users
+        return iter([*self._built_in, *(x for x in users if len(self._files_defining(x)) == 1)])
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -119,3 +119,12 @@ def test_td_ac_learns_with_batch_norm_in_its_actor(tmp_path):
     spec = {"env": "CartPole-v1", "network": network, "algorithm": "td_ac"}
     changes = {"train.steps": 100_000, "evaluate": {"every": 10_000, "episodes": 5, "stop_at": 475}}
     assert train(spec, tmp_path, changes).summary["best_score"] >= 475
+
+
+@pytest.mark.parametrize("name", having("log_std_init"))
+def test_a_mean_comes_back_although_every_step_pays_the_same(name):
+    spec = {"env": {"id": f"{PROBES}:OneStep", "kwargs": {"kind": "box"}}}
+    rig = Rig(spec | {"algorithm": {"type": name, "log_std_init": -3, "ent_coef": 0}})
+    rig.arrays["network/actor/dense2/b"][...] = 3.0
+    rig.train({"td_ac": 2000}.get(name, 50_000))
+    assert abs(rig.outputs([[1.0]])["action"].item()) < 1.3

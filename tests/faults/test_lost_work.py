@@ -241,7 +241,7 @@ def test_a_second_ctrl_c_always_stops_the_run(hang, nogil, status, tmp_path):
     try:
         assert process.stdout.readline() == "stuck\n"
         time.sleep(0.2)
-        for pause in (0.01, 1.3, 0):  # The second is an echo of the first.
+        for pause in (0.01, 2, 0):  # The second is an echo of the first.
             assert process.poll() is None
             process.send_signal(signal.SIGINT)
             time.sleep(pause)

@@ -23,7 +23,9 @@ from tests.faults.fault_support import (
 def test_an_overflowing_rate_stops_the_run_and_spoils_no_checkpoint(algorithm, optimizer, tmp_path):
     settings = {"algorithm.learning_rate": 1e30, "algorithm.optimizer": optimizer}
     settings |= {"train.checkpoint_every": 2, "evaluate.every": 4}
-    with pytest.raises(rlgraph.RunError, match=r"diverged at step \d+: \S.*learning_rate") as error:
+    with pytest.raises(
+        rlgraph.RunError, match=r"(?s)diverged at step \d+: \S.*learning_rate"
+    ) as error:
         train(small_spec(algorithm), tmp_path, settings)
     assert f"holds step {arrays(tmp_path)['clock/steps']:.0f}." in str(error.value)
     for name in files(tmp_path):
