@@ -288,7 +288,7 @@ def to_data(space: Any) -> dict[str, Any]:
 
 def _bound_data(bound: np.ndarray) -> list[float | str]:
     """One number if all are equal. JSON has no infinity, so that is text."""
-    values = bound.ravel()[:1] if np.unique(bound).size == 1 else bound.ravel()
+    values = bound.ravel()[:1] if (bound == bound.ravel()[:1]).all() else bound.ravel()
     return [value if math.isfinite(value) else str(value) for value in values.tolist()]
 
 

@@ -26,7 +26,6 @@ from rlgraph.training.resume import compile_for_resume
 from rlgraph.training.signals import stopping_on_signals
 from rlgraph.training.summary import adopt_summarised_time, summary_of, warn_about
 from rlgraph.training.trainer import Progress, Stopped, Trainer
-from rlgraph.views.curves import save_curves
 from rlgraph.views.mermaid import diagram
 
 log = logging.getLogger("rlgraph")
@@ -100,6 +99,12 @@ def train(
     if trainer.stop_requested:  # It came too late to stop this run, but the caller must hear of it.
         raise KeyboardInterrupt
     return Run(folder, experiment.spec, summary, None if isinstance(env, str) else env)
+
+
+def save_curves(folder: Path, path: Path) -> None:
+    from rlgraph.views import curves  # Training starts without waiting for Pillow.
+
+    curves.save_curves(folder, path)
 
 
 @contextmanager

@@ -12,10 +12,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jsonschema import Draft7Validator
-
 from rlgraph.spec.document import Item, wrap
 from rlgraph.spec.faults import Faults, suggest
+from rlgraph.spec.keywords import conforms
 from rlgraph.spec.registry import Registry
 
 REQUIRED: Any = inspect.Parameter.empty
@@ -68,13 +67,12 @@ class Scalar(Kind):
         self, expects: str, schema: dict[str, Any], tidy: Callable[[Item], Any] = Item.plain
     ) -> None:
         self.expects, self._schema, self.tidy = expects, schema, tidy
-        self._validator = Draft7Validator(schema)
 
     def schema(self) -> dict[str, Any]:
         return dict(self._schema)
 
     def accepts(self, item: Item) -> bool:
-        return self._validator.is_valid(self.tidy(item))
+        return conforms(self.tidy(item), self._schema)
 
     def resolve(self, item: Item, path: tuple, faults: Faults) -> Any:
         return self.tidy(item) if self.accepts(item) else self.refuse(item, path, faults)
