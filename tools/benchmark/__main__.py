@@ -60,6 +60,16 @@ def describe(bench: Bench) -> dict:
     }
 
 
+def note_machine(data: dict, entry: str, setup: dict, everything: bool) -> None:
+    """A partial run on another processor must not relabel the figures that it leaves alone."""
+    elsewhere = data.setdefault("elsewhere", {})
+    if everything or data.get("setup", setup)["processor"] == setup["processor"]:
+        data["setup"] = setup
+        elsewhere.pop(entry, None)
+    else:
+        elsewhere[entry] = setup["processor"]
+
+
 def main() -> int:
     arguments = parse_arguments()
     path = arguments.docs / "data" / "speed.json"
@@ -88,7 +98,7 @@ def main() -> int:
                 result = json.loads(json.dumps(result), parse_float=lambda x: round(float(x), 3))
                 print(f"{entry} ({time.monotonic() - start:.0f} s): {result}", flush=True)
                 if saving:
-                    data["setup"] = describe(bench)
+                    note_machine(data, entry, describe(bench), arguments.only == list(SECTIONS))
                     data.setdefault(section, {})[entry] = result
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_text(json.dumps(data, indent=1) + "\n")

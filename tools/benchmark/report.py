@@ -256,11 +256,12 @@ def page(data: dict) -> str:
         for name, figures in result.items()
     }
     software = ", ".join([f"Python {setup['python']}", *versions])
+    others = [f" `{k}` was measured on {x}." for k, x in data.get("elsewhere", {}).items()]
     blocks = [
         "# Speed",
         f"Measured on {setup['processor']} ({setup['cores']} cores), with {software}. Figures are "
         "medians, with the least and the greatest in brackets. Machines drift, so trust the ratios "
-        "more than the rates.",
+        "more than the rates." + "".join(others),
         *(block for section, part in PARTS.items() if section in data for block in part(data)),
         DIFFERENCES,
         COMMAND,
