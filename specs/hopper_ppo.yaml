@@ -6,7 +6,7 @@ network: {hidden: [64, 64], activation: tanh}
 algorithm:
   type: ppo
   learning_rate: {from: 5e-4, to: 0, over: 1_000_000}
-  gamma: 0.995
+  gamma: 0.99  # With 0.995, about half of all seeds settle for standing still.
   gae_lambda: 0.95
   n_steps: 512
   batch_size: 128
