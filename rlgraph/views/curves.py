@@ -55,7 +55,7 @@ def _font(points: int, weight: str = "") -> ImageFont.FreeTypeFont:
     """That of the other figures, found without importing matplotlib."""
     package: Any = find_spec("matplotlib")
     file = Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / f"DejaVuSans{weight}.ttf"
-    return ImageFont.truetype(file, points * POINT, layout_engine=ImageFont.Layout.BASIC)
+    return ImageFont.truetype(str(file), points * POINT, layout_engine=ImageFont.Layout.BASIC)
 
 
 def _draw_panel(
