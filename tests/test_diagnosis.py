@@ -243,3 +243,11 @@ def test_a_run_that_starts_from_a_good_policy_has_not_failed_by_staying_good():
     experiment = compile_spec({"env": PENDULUM, "algorithm": "a2c"})
     experiment.spec["train"]["init_from"] = "runs/good"
     assert outcome_of(experiment, {"return": -150 + 10 * NOISE}) is Outcome.unknown
+
+
+def test_a_run_that_learned_before_its_first_episode_ended_has_learned():
+    experiment = compile_spec({"env": "Pendulum-v1", "algorithm": "ppo"})
+    returns = np.where(np.arange(1, 301) % 96, np.nan, 1.0)
+    columns = {"return": returns, "reward_per_step": np.minimum(np.arange(10, 310), 20.0)}
+    assert outcome_of(experiment, columns) is Outcome.learned
+    assert outcome_of(experiment, columns | {"reward_per_step": np.ones(300)}) is Outcome.failed

@@ -43,9 +43,12 @@ def outcome_of(experiment: Experiment, columns: Columns) -> Outcome:
     goals = {"return": _reward_threshold(experiment)}
     if stop_at is not None:
         goals[metric] = stop_at
+    scores = {general, metric, "success_rate"}
+    if np.isnan(columns["return"][:EARLY_ROWS]).all():  # It may learn before an episode ends.
+        scores.add("reward_per_step")
     found = {
         _outcome(filled(columns, name), filled(columns, f"eval_{name}"), goals.get(name))
-        for name in {general, metric, "success_rate"}
+        for name in scores
     }
     if experiment.spec["train"]["init_from"]:  # It may have had nothing left to learn.
         found -= {Outcome.failed, Outcome.little}
