@@ -18,6 +18,9 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from rlgraph.spec.kinds import Kind
 from rlgraph.user_code import is_library
 
+# A class's line, and a cache that pickle adds to it.
+INCIDENTAL = frozenset(["__firstlineno__", "__slotnames__"])
+
 _lock = threading.Lock()  # cloudpickle's list of modules is global.
 
 
@@ -76,8 +79,8 @@ class _ContentPickler(cloudpickle.Pickler):
             return [(k, v) for k, v in obj.items() if not k.startswith("__")]
         if kind is dict and "_cloudpickle_submodules" in obj:  # those that happen to be imported
             return [(k, v) for k, v in obj.items() if k != "_cloudpickle_submodules"]
-        if kind is dict and "__slotnames__" in obj:  # Pickle adds it to a class, as a cache.
-            return {k: v for k, v in obj.items() if k != "__slotnames__"}
+        if kind is dict and not INCIDENTAL.isdisjoint(obj):
+            return {k: v for k, v in obj.items() if k not in INCIDENTAL}
         if hasattr(kind, "_reduce_states") and hasattr(obj, "py_func"):  # Numba's has a random id.
             return (obj.py_func,)
         return None

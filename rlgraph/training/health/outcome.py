@@ -44,7 +44,7 @@ def outcome_of(experiment: Experiment, columns: Columns) -> Outcome:
     if stop_at is not None:
         goals[metric] = stop_at
     scores = {general, metric, "success_rate"}
-    if np.isnan(columns["return"][:EARLY_ROWS]).all():  # It may learn before an episode ends.
+    if np.isnan(columns.get("return", ())[:EARLY_ROWS]).all():  # It may learn before any ends.
         scores.add("reward_per_step")
     found = {
         _outcome(filled(columns, name), filled(columns, f"eval_{name}"), goals.get(name))
