@@ -11,7 +11,6 @@ from rlgraph import nn
 from rlgraph.layers.initializers import INITIALIZERS
 from rlgraph.nn import Key, Signal, Tensor
 
-UNITS = nn.Either(nn.whole(1, nn.MAX_WIDTH), nn.word("auto"))
 INIT = nn.Choice("init", INITIALIZERS, partial(nn.function_keys, inputs=3))
 Init = Annotated[Any, Key(INIT, "How the weights start.")]
 DROP = nn.number(0, 0.999)
@@ -21,7 +20,7 @@ VARIANCE_FLOOR = 1e-5
 @nn.layer(unshown=("units", "init", "max_abs_weight"))
 def dense(
     x: Signal,
-    units: Annotated[int, Key(UNITS, "`auto` is the size of the one output that it feeds.")],
+    units: nn.Units,
     init: Init = "uniform",
     max_abs_weight: Annotated[
         float | None, Key(nn.POSITIVE, "Clips the weights, not the biases, after each update.")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
@@ -210,11 +211,10 @@ class Algorithm(Settings):
                 whole = fn.sqrt(fn.total([fn.square(x) for x in lengths]))
                 report(grad_norm=whole, learning_rate=self.clock.value(self.learning_rate))
 
-    @property
+    @cached_property
     def descent(self) -> Optimizer:
         assert self._rule is not None
-        optimizer = Optimizer(self._rule, chosen(self.optimizer)[1], self.clock)
-        return self._once("descent", lambda: optimizer)
+        return Optimizer(self._rule, chosen(self.optimizer)[1], self.clock)
 
     def report(self, **values: Tensor | float) -> None:
         """Each becomes a column of metrics.csv, which holds its mean."""
