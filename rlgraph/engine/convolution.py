@@ -18,6 +18,7 @@ from rlgraph.graph.windows import Pair, offsets, patch_axes
 PANEL_ROW = 4 * TILE_VECTORS * LANES  # bytes
 SUMMED = (1 << 14) // PANEL_ROW  # patches at a time, so that their panel stays in the first cache
 SPREAD = 1 << 15  # values of patches at a time, so that they stay in the second
+CACHED = 1 << 16  # values of pictures at a time, likewise
 
 
 def _table(code: Assembler, sizes: Shape, steps: Shape) -> int:
@@ -52,18 +53,22 @@ class Convolution:
         return origins, _table(self.code, self.sizes[2:], self.steps[2:])
 
     def forward(self, out: int, x: int, w: int, bias: int, epilogue: str | None) -> None:
-        rows = self.batch * self.each
-        product = Product(
-            out=out,
-            a=x,
-            b=w,
-            rows=rows,
-            depth=self.depth,
-            columns=self.columns,
-            bias=bias,
-            epilogue=epilogue,
-        )
-        self._gathered(product, *self._tables(), adds=False)
+        """A few pictures at a time, since each panel of filters reads them again."""
+        origins, places = self._tables()
+        few = max(CACHED * self.code.threads // self.member, 1)
+        for first in range(0, self.batch, few):
+            done = first * self.each
+            product = Product(
+                out=out + 4 * done * self.columns,
+                a=x,
+                b=w,
+                rows=min(few, self.batch - first) * self.each,
+                depth=self.depth,
+                columns=self.columns,
+                bias=bias,
+                epilogue=epilogue,
+            )
+            self._gathered(product, origins + 8 * done, places, adds=False)
 
     def filter_gradient(self, out: int, x: int, gradient: int) -> None:
         (origins, places), count = self._tables(), self.batch * self.each

@@ -130,7 +130,7 @@ class Lowering:
             bias=bias,
             epilogue=attrs.get("epilogue"),
             other=other,
-            rectified=left.op in ("relu", "relu_grad"),
+            rectified=_is_rectified(left),
         )
         emit_product(self.code, product)
 
@@ -239,6 +239,10 @@ class Lowering:
 
     def _tree_find(self, step: Operation, out: int, tree: int, masses: int) -> None:
         self.code.emit("tree_find", out, tree, masses, step.out.size, step.inputs[0].size // 2)
+
+
+def _is_rectified(x: Tensor) -> bool:
+    return _is_rectified(x.inputs[0]) if x.op == "reshape" else x.op in ("relu", "relu_grad")
 
 
 def _named_by_width(step: Operation, version: str = "") -> str:

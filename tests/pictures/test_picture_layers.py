@@ -73,6 +73,7 @@ def convolved(batch, shape, filters, size, stride):
         (9, (10, 10, 4), 16, (3, 3), 1),
         (7, (20, 20, 8), 70, (4, 4), 2),  # Both gradients take several rounds.
         (3, (6, 7, 1), 2, (1, 1), 1),
+        (5, (64, 64, 8), 2, (2, 2), 30),  # The pictures go through two at a time.
     ],
 )
 def test_the_engine_follows_the_oracle(sizes):
