@@ -226,15 +226,17 @@ def scaling_part(data: dict) -> Iterator[str]:
             for side, factor in (("base", 1), ("scaled", SCALE))
         )
         change = f"{median(after) / median(before):.2f}"
-        return [name, f"`{workloads.SCALED[name]}`", spread(before), spread(after), change]
+        starts = " and ".join(f"{result[x]['first_update']:.1f} s" for x in ("base", "scaled"))
+        return [name, f"`{workloads.SCALED[name]}`", spread(before), spread(after), change, starts]
 
     yield "## Scaling"
     yield (
         "Nanoseconds of the whole loop per sample, which is one row of one update's batch. Both "
-        "replays are full before timing starts."
+        "replays are full before timing starts. Longer sequences come with a rollout and a batch "
+        "that hold as many of them as before."
     )
     yield table(
-        ["Quantity", "Workload", "As defined", f"{SCALE} times as large", "Ratio"],
+        ["Quantity", "Workload", "As defined", f"{SCALE} times as large", "Ratio", "First update"],
         (row(name, result) for name, result in data["scaling"].items()),
     )
 

@@ -86,7 +86,10 @@ def scaled(quantity: str, factor: int) -> Workload:
     workload = WORKLOADS[workloads.SCALED[quantity]]
     if quantity == "copies":
         return replace(workload, copies=workload.copies * factor)
-    if quantity == "batch":
+    if quantity == "sequence":  # A rollout and a batch keep their numbers of sequences.
+        workload = replace(workload, sequence_length=workload.sequence_length * factor)
+        changes = {key: workload.settings[key] * factor for key in ("n_steps", "batch_size")}
+    elif quantity == "batch":
         changes = {"batch_size": workload.batch * factor, "learning_starts": workload.batch * SCALE}
     else:  # Learning starts once the replay is full.
         size = workload.settings["buffer_size"] * factor

@@ -8,7 +8,6 @@ ROOT = Path(__file__).parents[2]
 ENDLESS = 10**9  # A budget that no worker reaches.
 NOISE = 0.1  # Deviation of the exploration noise of DDPG and TD3.
 EPSILON = 0.05
-SEQUENCE_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Workload:
     # Each one's filters, size and stride. With any, all outputs share them and the hidden layers.
     convolutions: tuple[tuple[int, int, int], ...] = ()
     lstm: int = 0  # The units of an LSTM before the hidden layers, in actor and critic each.
+    sequence_length: int = 32
 
     @property
     def env_name(self) -> str:
@@ -153,7 +153,12 @@ WHEELLY_HEADS = (40, 7, 1)
 THREADS_WORKLOAD = "ddpg-wide"
 STARTUP_WORKLOAD = "dqn-cartpole"
 STARTUP_STEPS = 1000
-SCALED = {"copies": "ppo-cartpole", "replay": "dqn-cartpole", "batch": "dqn-cartpole"}
+SCALED = {
+    "copies": "ppo-cartpole",
+    "replay": "dqn-cartpole",
+    "batch": "dqn-cartpole",
+    "sequence": "ppo-lstm",
+}
 SCALE = 10
 
 

@@ -3,7 +3,7 @@
 import tempfile
 from typing import Any
 
-from ..workloads import ENDLESS, EPSILON, NOISE, SEQUENCE_LENGTH, WHEELLY_SPEC, Workload
+from ..workloads import ENDLESS, EPSILON, NOISE, WHEELLY_SPEC, Workload
 from . import Tick
 
 _NOISE = {"noise": {"type": "gaussian", "std": NOISE}}
@@ -22,7 +22,7 @@ def network_of(workload: Workload) -> dict[str, Any]:
 
 def spec_of(workload: Workload, steps: int) -> dict[str, Any]:
     algorithm = {"type": workload.algorithm, "optimizer": "adam", "normalize_reward": False}
-    algorithm |= {"sequence_length": SEQUENCE_LENGTH} if workload.lstm else {}
+    algorithm |= {"sequence_length": workload.sequence_length} if workload.lstm else {}
     return {
         "env": {"id": workload.env, "copies": workload.copies, "compiled": workload.compiled},
         "preprocess": {},
