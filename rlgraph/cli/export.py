@@ -21,9 +21,17 @@ class Format(StrEnum):
 @app.command("export")
 def export_policy(
     run: RunFolder,
-    out: Annotated[Path, typer.Option("-o", "--out", metavar="PATH", help="The file to write.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            "-o",
+            "--out",
+            metavar="PATH",
+            help="The file to write. A C header gets its source beside it.",
+        ),
+    ],
     format: Annotated[
-        Format | None, typer.Option(help="By default it follows from PATH: .onnx, .c or .py.")
+        Format | None, typer.Option(help="By default it follows from PATH: .onnx, .c, .h or .py.")
     ] = None,
     name: Annotated[
         str | None, typer.Option(help="Begins the identifiers in C; by default PATH's stem.")

@@ -3,13 +3,17 @@
 import os
 
 from rlgraph.errors import UsageError
-from rlgraph.exporters.c import c_source
+from rlgraph.exporters.c.files import CFiles
 from rlgraph.exporters.onnx import onnx_model
 from rlgraph.exporters.python import python_source
 from rlgraph.exporters.trace import trace
 from rlgraph.training.checkpoint import Checkpoint
 
-WRITERS = {"onnx": onnx_model, "c": c_source, "numpy": python_source}
+WRITERS = {
+    "onnx": onnx_model,
+    "c": lambda trace, name: CFiles(trace, name).one_file(),
+    "numpy": python_source,
+}
 
 
 def export(

@@ -5,7 +5,6 @@
 It is traced for a batch of one, as `Policy.act` runs it.
 """
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.errors import UsageError
+from rlgraph.exporters.description import Description, Member, describe
 from rlgraph.graph import functions as fn
 from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS
 from rlgraph.graph.ops import OPS
@@ -40,6 +40,7 @@ class Mask:
 @dataclass(frozen=True)
 class Trace:
     title: str
+    description: Description
     inputs: dict[str, Tensor]  # obs, then mask and state if it has them
     outputs: dict[str, Tensor]  # action, then next_state if it has one
     steps: list[Tensor]  # the ops that follow from the inputs, in order
@@ -53,21 +54,14 @@ class Trace:
         return all(leaf.discrete for leaf in self.actions.leaves)
 
     def layout(self) -> list[str]:
-        """What stands where, as lines of ASCII."""
+        """The run, and what stands where, as lines of ASCII."""
+        return [*self.description.notes, *map(str, self.members)]
 
-        def line(vector: str, start: int, stop: int, name: str, what: str) -> str:
-            return f"{vector}[{start}:{stop}]  {json.dumps(name) + '  ' if name else ''}{what}"
-
-        def leaves(vector: str, members: list[Leaf]) -> list[str]:
-            return [line(vector, x.start, x.stop, x.name, _kind(x)) for x in members]
-
-        masks = [line("mask", x.start, x.stop, x.head, "non-zero if allowed") for x in self.masks]
-        return [*leaves("obs", self.observed), *masks, *leaves("action", self.actions.leaves)]
-
-
-def _kind(leaf: Leaf) -> str:
-    kind = "whole numbers" if leaf.discrete or leaf.integer else "numbers"
-    return f"{kind} from {leaf.low.min():g} to {leaf.high.max():g}, shape {list(leaf.shape)}"
+    @property
+    def members(self) -> list[Member]:
+        masks = [Member("mask", x.start, x.stop, x.head, "non-zero if allowed") for x in self.masks]
+        of = self.description.members
+        return [*of("obs", self.observed), *masks, *of("action", self.actions.leaves)]
 
 
 def trace(checkpoint: Checkpoint) -> Trace:
@@ -87,7 +81,17 @@ def trace(checkpoint: Checkpoint) -> Trace:
         used = [*(x for step in steps for x in step.inputs), *outputs.values()]
         constants = {x: np.asarray(values[x], np.float32) for x in used if x in values}
     title = f"A {experiment.spec['algorithm']['type']} policy, exported by rlgraph."
-    return Trace(title, inputs, outputs, steps, constants, observed, masks, task.actions)
+    return Trace(
+        title=title,
+        description=describe(checkpoint),
+        inputs=inputs,
+        outputs=outputs,
+        steps=steps,
+        constants=constants,
+        observed=observed,
+        masks=masks,
+        actions=task.actions,
+    )
 
 
 def _fold_constants(

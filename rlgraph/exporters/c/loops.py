@@ -1,10 +1,7 @@
-"""A policy as one C99 file that allocates nothing and needs only libm."""
+"""Writes each op of a policy as loops in C."""
 
 import math
-import re
-import textwrap
 from functools import partial
-from string import Template
 
 import numpy as np
 
@@ -23,166 +20,37 @@ FORMS |= {"where": "{} ? {} : {}", "abs": "fabsf({})"}
 FORMS |= {"maximum": "{0} < {1} || isnan({1}) ? {1} : {0}"}
 FORMS |= {"minimum": "{0} > {1} || isnan({1}) ? {1} : {0}"}
 
-FILE = Template("""\
-/* $title
- *
-$layout
- *
- * Compile this file with yours and link with -lm. For its declarations alone, define
- * ${NAME}_HEADER and include it.
- */
-#ifndef ${NAME}_DECLARED
-#define ${NAME}_DECLARED
-#include <stdint.h>
 
-$sizes
-
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-/* One for each running copy of the policy. */
-typedef struct {
-    float memory[$memory];
-    float scratch[$scratch];
-} ${name}_state;
-
-/* Call at the start of each episode. */
-void ${name}_reset(${name}_state *state);
-
-/* Writes the action and returns 0. Returns 1, and changes nothing, if an observed value is not
- * finite or a mask allows no action. */
-$act;
-
-#ifdef __cplusplus
-}
-#endif
-#endif
-
-#ifndef ${NAME}_HEADER
-#include <math.h>
-#include <stddef.h>
-
-$constants
-void ${name}_reset(${name}_state *state)
-{
-    for (size_t i = 0; i < $memory; i++) state->memory[i] = 0.0f;
-}
-
-$act
-{
-    float *const s = state->scratch;
-    (void)s;
-$body
-    return 0;
-}
-#endif
-""")
-
-
-def c_source(trace: Trace, name: str) -> bytes:
-    name = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
-    name = name if name[:1].isalpha() else f"policy_{name}".rstrip("_")
-    function, ports = _Function(trace, name), trace.inputs | trace.outputs
-    vectors = [key for key in ports if key in ("obs", "mask", "action")]
-    given = "".join(f"const float *{key}, " for key in vectors[:-1])
-    action = "int32_t" if trace.discrete else "float"
-    steps = [
-        Operation("detach" if x.op in COPIES else x.op, x, x.inputs, x.attrs) for x in trace.steps
-    ]
-    find_lifetimes(steps, results=trace.outputs.values())
-    body = [*_checks(trace), *(line for step in steps for line in function.step(step))]
-    for key, x in trace.outputs.items():
-        target = f"action[i] = ({action})" if key == "action" else "state->memory[i] = "
-        body.append(f"{_loop('i', x.size)} {target}{function.at(x, 'i')};")
-    return FILE.substitute(
-        name=name,
-        NAME=name.upper(),
-        title=trace.title,
-        layout="\n".join(f" *   {_commented(line)}" for line in trace.layout()),
-        sizes="\n".join(
-            f"#define {name.upper()}_{k.upper()}_SIZE {ports[k].size}" for k in vectors
-        ),
-        memory=ports["state"].size if "state" in ports else 1,
-        scratch=function.scratch,
-        act=f"int {name}_act({name}_state *state, {given}{action} *action)",
-        constants="".join(function.constants),
-        body=textwrap.indent("\n".join(body), "    "),
-    ).encode()
-
-
-def _commented(text: str) -> str:
-    """Without the characters that could end a comment or form a trigraph."""
-    return text.replace("*", r"\u002a").replace("?", r"\u003f")
-
-
-def _checks(trace: Trace) -> list[str]:
-    lines = [f"{_loop('i', trace.inputs['obs'].size)} if (!isfinite(obs[i])) return 1;"]
-    for mask in trace.masks:
-        search = f"for (size_t i = {mask.start}; mask[i] == 0.0f; i++)"
-        lines.append(f"{search} if (i == {mask.stop - 1}) return 1;")
-    return lines
-
-
-def _literal(value: float) -> str:
-    text = number(value)
-    return f"{text}f" if math.isfinite(value) else text.replace("inf", "infinity").upper()
-
-
-def _loop(index: str, count: int) -> str:
-    return f"for (size_t {index} = 0; {index} < {count}; {index}++)"
-
-
-def _nest(counts: dict[str, int], body: list[str]) -> list[str]:
-    """Loops around the body. An index that takes only the value 0 gets none; see `_index`."""
-    loops = " ".join(_loop(index, count) for index, count in counts.items() if count > 1)
-    if len(body) == 1:
-        return [f"{loops} {body[0]}".lstrip()]
-    return [f"{loops} {{".lstrip(), *(f"    {line}" for line in body), "}"]
-
-
-def _offset(counts: dict[str, int], steps: Shape) -> str:
-    """The place of an element in an array whose axes have these steps."""
-    axes = ((x, step) for x, step in zip(counts, steps, strict=True) if counts[x] > 1)
-    return " + ".join(index if step == 1 else f"{index} * {step}" for index, step in axes)
-
-
-def _index(counts: dict[str, int]) -> str:
-    """The place of an element in a row-major array with these axes."""
-    return _offset(counts, steps_of(tuple(counts.values())))
-
-
-def _around(shape: Shape, axis: int) -> dict[str, int]:
-    return dict(zip("ijk", around(shape, axis), strict=True))
-
-
-class _Function:
-    """Writes each op as loops. Values share one scratch array, each for as long as it is read."""
+class Function:
+    """The body of `act`. Values share one scratch array, each for as long as it is read."""
 
     def __init__(self, trace: Trace, name: str) -> None:
         self.values, self.name, self.scratch = dict(trace.constants), name, 1
-        self.constants: list[str] = []
+        self.tables: dict[bytes, str] = {}  # the name of each array of constants, by its content
         arrays = {"obs": "obs", "mask": "mask", "state": "state->memory"}
         self.places = {x: (arrays[key], 0) for key, x in trace.inputs.items()}
         self.live: dict[Tensor, int] = {}  # where each starts in the scratch array
 
-    def _declare(self, x: Tensor) -> None:
-        if x not in self.places:
-            self.places[x], values = (
-                (f"{self.name}_c{len(self.constants)}", 0),
-                self.values[x].ravel(),
-            )
-            rows = (map(_literal, values[i : i + 6]) for i in range(0, x.size, 6))
-            text = "".join(f"    {', '.join(row)},\n" for row in rows)
-            declaration = f"static const float {self.places[x][0]}[{x.size}]"
-            self.constants.append(f"{declaration} = {{\n{text}}};\n\n")
+        steps = [
+            Operation("detach" if x.op in COPIES else x.op, x, x.inputs, x.attrs)
+            for x in trace.steps
+        ]
+        find_lifetimes(steps, results=trace.outputs.values())
+        self.body = [*_checks(trace), *(line for step in steps for line in self._step(step))]
+        action = "action[i] = (int32_t)" if trace.discrete else "action[i] = "
+        for key, x in trace.outputs.items():
+            target = action if key == "action" else "state->memory[i] = "
+            self.body.append(f"{_loop('i', x.size)} {target}{self.at(x, 'i')};")
 
     def at(self, x: Tensor, index: str, offset: int = 0) -> str:
-        if x not in self.places and (self.values[x] == self.values[x].flat[0]).all():
-            return _literal(self.values[x].flat[0])
-        self._declare(x)
-        array, start = self.places[x]
-        return f"{array}[{' + '.join(str(term) for term in (start + offset, index) if term) or 0}]"
+        if x in self.places:
+            array, start = self.places[x]
+            return f"{array}[{_sum(start + offset, index)}]"
+        if (self.values[x] == self.values[x].flat[0]).all():
+            return literal(self.values[x].flat[0])
+        content = self.values[x].astype(np.float32).tobytes()
+        table = self.tables.setdefault(content, f"{self.name}_c{len(self.tables)}")
+        return f"{self.name.upper()}_READ({table}, {_sum(offset, index)})"
 
     def _allocate(self, y: Tensor) -> None:
         start = 0
@@ -193,7 +61,7 @@ class _Function:
         self.live[y], self.places[y] = start, ("s", start)
         self.scratch = max(self.scratch, start + y.size)
 
-    def step(self, step: Operation) -> list[str]:
+    def _step(self, step: Operation) -> list[str]:
         if step.is_view:
             array, start = self.places[step.inputs[0]]
             self.places[step.out] = array, start + step.offset
@@ -248,9 +116,9 @@ class _Function:
         (x, rows), counts = y.inputs, {"i": len(y), "k": y.size // len(y)}
         number = self.at(rows, _index({"i": len(y)}))
         lines, row = self._formula(partial(in_bounds, last=len(x) - 1), [number])
-        source = f"(size_t)({row}) * {counts['k']}" + " + k" * (counts["k"] > 1)
-        self._declare(x)
-        return _nest(counts, [*lines, f"{self.at(y, _index(counts))} = {self.at(x, source)};"])
+        lines.append(f"const size_t row = (size_t)({row});")
+        source = self.at(x, f"row * {counts['k']}" + " + k" * (counts["k"] > 1))
+        return _nest(counts, [*lines, "(void)row;", f"{self.at(y, _index(counts))} = {source};"])
 
     def _part(self, whole: Tensor, part: dict[str, int], axis: int, start: int) -> str:
         """An element of `whole`, by the indices of its slice that begins at `start`."""
@@ -267,7 +135,7 @@ class _Function:
             steps.append((kind, FORMS.get(op, f"{op}f({{}})").format(*texts)))
             return f"t{len(steps) - 1}"
 
-        result = Symbolic(emit, _literal).evaluate(formula, operands)
+        result = Symbolic(emit, literal).evaluate(formula, operands)
         result = steps.pop()[1] if steps else result
         return [f"const {kind} t{i} = {text};" for i, (kind, text) in enumerate(steps)], result
 
@@ -327,3 +195,47 @@ class _Function:
             f"{element(y, 'ik')} = sum;",
         ]
         return _nest({"i": rows, "k": columns}, body)
+
+
+def _checks(trace: Trace) -> list[str]:
+    lines = [f"{_loop('i', trace.inputs['obs'].size)} if (!isfinite(obs[i])) return 1;"]
+    for mask in trace.masks:
+        search = f"for (size_t i = {mask.start}; mask[i] == 0.0f; i++)"
+        lines.append(f"{search} if (i == {mask.stop - 1}) return 1;")
+    return lines
+
+
+def literal(value: float) -> str:
+    text = number(value)
+    return f"{text}f" if math.isfinite(value) else text.replace("inf", "infinity").upper()
+
+
+def _sum(offset: int, index: str) -> str:
+    return " + ".join(str(term) for term in (offset, index) if term) or "0"
+
+
+def _loop(index: str, count: int) -> str:
+    return f"for (size_t {index} = 0; {index} < {count}; {index}++)"
+
+
+def _nest(counts: dict[str, int], body: list[str]) -> list[str]:
+    """Loops around the body. An index that takes only the value 0 gets none; see `_index`."""
+    loops = " ".join(_loop(index, count) for index, count in counts.items() if count > 1)
+    if len(body) == 1:
+        return [f"{loops} {body[0]}".lstrip()]
+    return [f"{loops} {{".lstrip(), *(f"    {line}" for line in body), "}"]
+
+
+def _offset(counts: dict[str, int], steps: Shape) -> str:
+    """The place of an element in an array whose axes have these steps."""
+    axes = ((x, step) for x, step in zip(counts, steps, strict=True) if counts[x] > 1)
+    return " + ".join(index if step == 1 else f"{index} * {step}" for index, step in axes)
+
+
+def _index(counts: dict[str, int]) -> str:
+    """The place of an element in a row-major array with these axes."""
+    return _offset(counts, steps_of(tuple(counts.values())))
+
+
+def _around(shape: Shape, axis: int) -> dict[str, int]:
+    return dict(zip("ijk", around(shape, axis), strict=True))
