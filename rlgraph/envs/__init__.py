@@ -16,9 +16,9 @@ __all__ = ["CompiledEnv", "compiled_equivalent", "helper", "normal", "twin", "un
 
 BUILT_IN = {
     "rlgraph/Cue-v0": "rlgraph.envs.cue:Cue",
-    "rlgraph/DCMotor-v0": "rlgraph.envs.dc_motor:DCMotor",
+    "rlgraph/DCMotor-v0": "rlgraph.envs.plants.dc_motor:DCMotor",
     "rlgraph/Reacher-v0": "rlgraph.envs.reacher:Reacher",
-    "rlgraph/StateSpace-v0": "rlgraph.envs.state_space:StateSpace",
+    "rlgraph/StateSpace-v0": "rlgraph.envs.plants.state_space:StateSpace",
     "rlgraph/Wheelly-v0": "rlgraph.envs.wheelly:Wheelly",
     "rlgraph/WindyCartPole-v0": "rlgraph.envs.cartpole:WindyCartPole",
 }

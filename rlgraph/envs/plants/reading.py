@@ -1,4 +1,4 @@
-"""Reads the arguments that describe a linear plant: its matrices, ranges and signal profiles."""
+"""Reads the forms that a plant's arguments take: matrices, ranges and signal profiles."""
 
 import math
 from collections.abc import Mapping
@@ -66,14 +66,19 @@ def profile(name: str, value: Any, size: int, horizon: int) -> Array:
     return np.append(arguments.whole(f"{name}.every", value.get("every", every)), periods)
 
 
-def discretise(a: Array, b: Array, sample_time: float) -> Array:
-    """[Ad Bd] under zero-order hold: the top rows of the exponential of [[A B] [0 0]]·T."""
-    from scipy.linalg import expm
+def extent(profile: Array, size: int) -> Array:
+    """Rows of the lowest and highest level that a profile takes."""
+    levels = profile[1:].reshape(-1, size)
+    return np.array([levels.min(0), levels.max(0)])
 
-    rates = np.hstack([a, b])
-    with np.errstate(all="ignore"):
-        held = expm(np.pad(rates, ((0, b.shape[1]), (0, 0))) * sample_time)[: len(a)]
-    if not (np.abs(held) < np.finfo(np.float32).max).all():
-        wanted = "short enough that the plant does not overflow within one step"
-        raise arguments.misfit("sample_time", wanted, sample_time)
-    return held
+
+def flag(name: str, value: Any) -> bool:
+    return bool(arguments.choice(name, value, (True, False)))
+
+
+def texts(name: str, value: Any) -> tuple[str, ...]:
+    """One name, or a list of different ones."""
+    items = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not all(isinstance(x, str) and x for x in items) or len(set(items)) < len(items):
+        raise arguments.misfit(name, "a name or a list of different names", value)
+    return items

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlgraph.envs.state_space import StateSpace
+from rlgraph.envs.plants.state_space import StateSpace
 
 R, L, K = 1.93, 0.0062, 0.05247  # resistance, inductance and motor constant
 FRICTION, J = 5.97e-6, 6.76e-6
