@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rlgraph.api.metrics import metrics
     from rlgraph.api.play import play
     from rlgraph.api.plot import plot
+    from rlgraph.api.record import record
     from rlgraph.api.sweep import sweep
     from rlgraph.api.train import train
     from rlgraph.training.policy import load
@@ -31,6 +32,7 @@ __all__ = [
     "metrics",
     "play",
     "plot",
+    "record",
     "sweep",
     "train",
 ]

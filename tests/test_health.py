@@ -12,7 +12,6 @@ import pytest
 from safetensors.numpy import load_file
 
 import rlgraph
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.errors import RunError, UsageError
 from rlgraph.nn.base import PERIOD
 from rlgraph.training.health.stored import health_of
@@ -21,6 +20,7 @@ from rlgraph.views.figures import render
 from rlgraph.views.health import health_view
 from rlgraph.views.mermaid import flowchart
 from rlgraph.views.picture import picture
+from tools.small_runs import ALGORITHMS
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format1"
 CHECKER = Path(__file__).parents[1] / "tools" / "mermaid"

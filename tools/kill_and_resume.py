@@ -23,11 +23,10 @@ from unittest import mock
 from safetensors.numpy import load_file
 
 import rlgraph
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.training.checkpoint import BEST, LAST
 from rlgraph.training.files import PARTIAL
 from rlgraph.training.folder import METRICS
-from tools.small_runs import small_spec
+from tools.small_runs import ALGORITHMS, small_spec
 
 KILLS_IN_A_ROW = 4  # of one run, before it may finish
 SETTINGS = {"train.checkpoint_every": 500, "evaluate.every": 2000}

@@ -16,14 +16,13 @@ import numpy as np
 import psutil
 
 import rlgraph
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.spec.document import dump
 from rlgraph.training.checkpoint import LAST, Checkpoint
 from rlgraph.training.folder import CURVES, METRICS
 from rlgraph.training.trainer import Trainer
 from rlgraph.views.curves import save_curves
-from tools.small_runs import small_spec
+from tools.small_runs import ALGORITHMS, small_spec
 
 STEPS = 50_000_000
 REPLAY = 1_000_000

@@ -92,6 +92,7 @@ def page() -> str:
             ["Key", "Meaning"], [[f"`{k}`", x.doc] for k, x in language.SPEC.keys.items()]
         ),
         "env": keys_table(language.ENV),
+        "data": keys_table(language.DATA),
         "wrapper": keys_table(WRAPPER),
         "preprocess_sources": sources_table(language.PREPROCESS_BLOCK.sources),
         "preprocessors": choice_table(language.PREPROCESS_BLOCK.layer),

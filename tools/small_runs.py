@@ -1,7 +1,9 @@
 """Specs for runs of a fraction of a second that still use every kind of state."""
 
-from rlgraph.algorithms import ALGORITHMS
+from rlgraph import algorithms, nn
 
+# Those that learn by acting. The others need a log.
+ALGORITHMS = {k: x for k, x in algorithms.ALGORITHMS.items() if not issubclass(x, nn.Offline)}
 DECAYING_RATE = {"from": 3e-3, "to": 1e-4, "over": 1500}
 # For whichever algorithms have the key. No interval divides another, and the replay wraps round.
 SETTINGS = {

@@ -22,6 +22,8 @@ def check(spec: Source, overrides: Overrides = None, *, env: Env = None) -> Chec
     with for_spec(env, overrides) as changes:
         experiment = compile_spec(spec, changes)
         scoring_setup(experiment)
+    if experiment.spec["data"]:
+        experiment.logged  # noqa: B018  # Reading it checks it.
     Learner(experiment)  # It refuses a run that would not fit in memory.
     return Checked(experiment.spec, _listing(experiment))
 
@@ -37,4 +39,4 @@ def _listing(experiment: Experiment) -> str:
     a, b, c, d, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = [f"  {r[0]:<{a}}  {r[1]:<{b}}  {r[2]:<{c}}  {r[3]:>{d}}  {r[4]}".rstrip() for r in rows]
     total = f"  {model.parameter_count(model.nodes):,} parameters"
-    return "\n".join([f"{spec['algorithm']['type']} on {spec['env']['id']}", *lines, total])
+    return "\n".join([f"{spec['algorithm']['type']} on {experiment.subject}", *lines, total])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rlgraph.compiler.run_settings import FIT
 from rlgraph.errors import quoted
 
 
@@ -26,6 +27,10 @@ def _score_lines(summary: dict[str, Any]) -> Iterator[str]:
     count, error = summary["score_episodes"], summary["score_stderr"]
     score = f"{summary['score']:.5g}"
     score += "" if error is None else f" ± {error:.2g} (standard error)"
+    if summary["metric"] == FIT:
+        yield f"{FIT}: {score} over the {count:,} held-out episode{'s' * (count > 1)}"
+        yield f"  by the best policy, of step {summary['best_steps']:,}"
+        return
     yield f"{summary['metric']}: {score} over {count:,} fresh episode{'s' * (count > 1)}"
     how = endings(summary["score_length"], summary["score_terminated"], summary["success_rate"])
     yield f"  by the best policy, of step {summary['best_steps']:,}: {how}"

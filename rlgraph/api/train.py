@@ -147,11 +147,14 @@ def _take_folder(folder: Path, trainer: Trainer, replacing: bool) -> None:
 
 def _announce(folder: Path, trainer: Trainer) -> None:
     spec, model = trainer.experiment.spec, trainer.experiment.model
-    what = f"{spec['algorithm']['type']} on {spec['env']['id']} ({trainer.driver.description})"
+    subject = f"{trainer.experiment.subject} ({trainer.driver.description})"
+    what = f"{spec['algorithm']['type']} on {subject}"
     onward = f", from step {trainer.first_step:,}" if trainer.first_step else ""
     log.info(
         f"Training {what}, {model.parameter_count(model.nodes):,} parameters, in {folder}{onward}"
     )
+    if spec["data"] and not trainer.first_step:
+        log.info(str(trainer.experiment.logged))
     if unread := trainer.experiment.task.observations.unread:
         log.info(f"Not read, as it is text: {', '.join(f'obs.{name}' for name in unread)}.")
 

@@ -5,12 +5,23 @@ import gc
 import logging
 import sys
 
-from rlgraph.cli import convert, diagram, export, specs, sweep, train, watch
+from rlgraph.cli import convert, diagram, export, record, specs, sweep, train, watch
 from rlgraph.cli.common import app
 from rlgraph.errors import RunError, UsageError
 from rlgraph.streams import prepare_streams
 
-__all__ = ["app", "convert", "diagram", "export", "main", "specs", "sweep", "train", "watch"]
+__all__ = [
+    "app",
+    "convert",
+    "diagram",
+    "export",
+    "main",
+    "record",
+    "specs",
+    "sweep",
+    "train",
+    "watch",
+]
 
 
 class _Messages(logging.Handler):

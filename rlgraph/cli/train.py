@@ -70,6 +70,6 @@ def evaluate(
     if as_json:
         print(json.dumps(scores.to_data()))
         return
-    print(f"{scores.metric} over {episodes} episodes: {scores.mean:.5g} ± {scores.std:.3g}")
+    print(f"{scores.metric} over {scores.episodes} episodes: {scores.mean:.5g} ± {scores.std:.3g}")
     error = "" if scores.stderr is None else f"standard error {scores.stderr:.2g}; "
     print(error + endings(scores.mean_length, scores.terminated, scores.success_rate))

@@ -1,7 +1,10 @@
 """A learning agent: the program `act`, and after the environment's step, `observe` and `update`."""
 
+from collections.abc import Callable
+
 from rlgraph.compiler import memory
 from rlgraph.compiler.experiment import Experiment
+from rlgraph.compiler.feed import Feed
 from rlgraph.compiler.policy_check import require_action, require_learning
 from rlgraph.compiler.ports import PAUSED, Ports
 from rlgraph.compiler.tally import Tally
@@ -13,6 +16,7 @@ from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F64, Program, Role, Tensor, Variable
 from rlgraph.model.task import Frame
+from rlgraph.nn.offline import Offline
 from rlgraph.spec.blame import blaming_users
 
 FORBIDDEN = "the algorithm chose an action that the mask forbids"
@@ -42,11 +46,10 @@ class Learner:
         )
         self.tally = Tally(self.ports, self.clock)
         with blaming_users():
-            algorithm.start(self.context)
-            with Program() as self.act:
-                self._act()
-            with Program() as self.observe:
-                self._observe()
+            if isinstance(algorithm, Offline):
+                self._start_offline(algorithm, len(experiment.logged.steps))
+            else:
+                self._start_acting(with_log=bool(spec["data"]))
             with Program() as self.update:
                 algorithm.update()
         with Program() as pause:
@@ -54,10 +57,29 @@ class Learner:
             fn.halt(self.clock.episodes > self.last_episode, PAUSED)
         # A driver makes one call on each side of the environment's step.
         self.programs = {"act": self.act, "learn": self.observe + self.update + pause}
+        self.programs |= {"feed": self.feed.program} if self.feed else {}
         require_learning(algorithm, self.programs["learn"])
         memory.require_room_to_run(experiment, self.programs.values())
 
-    def _act(self) -> None:
+    def _start_acting(self, with_log: bool) -> None:
+        self.algorithm.start(self.context)
+        with Program() as self.act:
+            self.take_action(self.algorithm.act)
+        with Program() as self.observe:
+            self.store_step()
+        self.feed = Feed(self) if with_log else None
+
+    def _start_offline(self, algorithm: Offline, steps: int) -> None:
+        """Only the log's steps are stored, and each step of the run is just an update."""
+        algorithm.expect(steps)
+        algorithm.start(self.context)
+        self.feed = Feed(self)
+        self.feed.leave_unsaved(but=[node.memory for node in self.model.recurrent_nodes])
+        self.act = Program()
+        with Program() as self.observe:
+            self.clock.steps.assign(self.clock.steps + 1)
+
+    def take_action(self, choose: Callable[[Frame], Tensor]) -> None:
         ports, model = self.ports, self.model
         rows = ports.checked(ports.obs)
         obs = ports.perceive(rows)
@@ -65,7 +87,7 @@ class Learner:
         model.collect_statistics(obs)
         if not self.algorithm.experience.holds_statistics:
             model.publish_statistics()
-        action = self.algorithm.act(obs)
+        action = choose(obs)
         self._require_allowed(obs, action)
         ports.send(model.forward(obs), action)  # The engine drops what the algorithm's pass did.
         # What `observe` needs of this moment.
@@ -80,7 +102,7 @@ class Learner:
             if (allowed := head.allowed(obs)) is not None:
                 fn.halt(fn.equal(fn.pick(allowed, part), 0.0).sum(), FORBIDDEN)
 
-    def _observe(self) -> None:
+    def store_step(self) -> None:
         ports, model = self.ports, self.model
         observed = model.task.frame(ports.checked(ports.next_obs))
         ports.checked(ports.reward)

@@ -11,9 +11,10 @@ from rlgraph.algorithms import ALGORITHMS, Algorithm
 from rlgraph.compiler import language
 from rlgraph.compiler.default_network import expand_short_form
 from rlgraph.compiler.imports import files_of, import_all, written_imports
+from rlgraph.compiler.logged import Logged, check_sources, interface_of_log
 from rlgraph.compiler.policy_check import claim_policy_state
 from rlgraph.compiler.references import anchor_paths, init_from
-from rlgraph.compiler.run_settings import complete_evaluation, evaluation_settings
+from rlgraph.compiler.run_settings import FIT, complete_evaluation, evaluation_settings
 from rlgraph.compiler.sources import Sources, sources_of
 from rlgraph.compiler.tasks import task_of
 from rlgraph.envs.factory import (
@@ -56,6 +57,25 @@ class Experiment:
         """The user's files when training began, so that a later edit shows."""
         return sources_of(self.spec)
 
+    @cached_property
+    def logged(self) -> Logged:
+        """The spec's `data`, which is read only when a run needs it."""
+        return Logged.read(self.spec, self.algorithm, self.faults)
+
+    @property
+    def has_env(self) -> bool:
+        return self.spec["env"]["id"] is not None
+
+    @property
+    def metric(self) -> str | None:
+        """What it is scored by; None while that depends on whether episodes end."""
+        return self.evaluation["metric"] if self.has_env else FIT
+
+    @property
+    def subject(self) -> str:
+        """What it learns on, for a message."""
+        return self.spec["env"]["id"] or Path(self.spec["data"]["path"]).name
+
     @property
     def outline(self) -> Outline:
         return self.algorithm.outline(self.spec["env"]["copies"], self.interface.time_limit)
@@ -96,11 +116,16 @@ def _compile(
     if faults.found and interface is not None:
         needed = ", ".join(spec["imports"] or ["whatever defined these names for its training"])
         faults.add(("imports",), f"loading a run imports nothing; first import {needed}")
-    if faults.under("env") or not spec["env"] or not spec["algorithm"]:
+    if spec["env"] and spec["train"]:
+        check_sources(spec, faults)
+    if faults.under("env") or faults.under("data") or not spec["env"] or not spec["algorithm"]:
         faults.check()
     if interface is None:
         anchor_paths(spec, origin, overrides)
-        interface = inspect_environment(spec["env"], faults)
+        has_env = spec["env"]["id"]
+        interface = (
+            inspect_environment(spec["env"], faults) if has_env else interface_of_log(spec, faults)
+        )
     task = task_of(interface, spec["env"], faults)
     algorithm = _algorithm(spec, root, task)
     problems = list(algorithm.validate(interface.time_limit))
@@ -172,6 +197,8 @@ def _algorithm(spec: Spec, root: Item, task: Task) -> Algorithm:
     dependent = create(settings, task).dependent_defaults()
     if "log_std_init" in settings and init_from(spec):
         dependent["log_std_init"] = None
+    if "learning_starts" in settings and spec["data"]:
+        dependent["learning_starts"] = 0
     settings.update({key: value for key, value in dependent.items() if key not in given})
     return create(settings, task)
 

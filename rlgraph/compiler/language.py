@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 from rlgraph.algorithms import ALGORITHMS
 from rlgraph.compiler.imports import files_of
 from rlgraph.compiler.run_settings import EVALUATE, TRAIN
+from rlgraph.data.settings import DATA
 from rlgraph.envs.settings import ENV
 from rlgraph.layers import STAGES
 from rlgraph.spec.declarations import class_keys
@@ -117,6 +119,7 @@ class Network(Either):
 
 NETWORK = Network(BLOCKS, SHORTHAND)
 ALGORITHM = Typed("algorithm", ALGORITHMS, class_keys)
+OPTIONAL_ENV = Record(ENV.keys | {"id": replace(ENV.keys["id"], default=None)}, ENV.main)
 SPEC = Record(
     {
         "version": Key(Scalar("1", {"enum": [1]}), "The version of the spec language.", 1),
@@ -125,7 +128,8 @@ SPEC = Record(
             "Files beside the spec, or modules, to import before any name is looked up.",
             [],
         ),
-        "env": Key(ENV, "The environment."),
+        "env": Key(OPTIONAL_ENV, "The environment. `bc` and `iql` can do without.", {}),
+        "data": Key(DATA, "A log to learn from.", None),
         "preprocess": Key(PREPROCESS, "Blocks that prepare the observation.", None),
         "network": Key(NETWORK, "Blocks that learn.", {}),
         "algorithm": Key(ALGORITHM, "How they learn."),
@@ -139,6 +143,7 @@ def _section_of(key: str) -> str:
     """Where a key goes that is indented too little, or given to --set without its section."""
     sections = {
         "env": [*ENV.keys],
+        "data": [*DATA.keys],
         "network": [*SHORTHAND.keys],
         "algorithm": ["type", *(key for x in ALGORITHM.records.values() for key in x.keys)],
         "train": [*TRAIN.keys],
@@ -155,4 +160,6 @@ def schema(imports: Iterable[str] = ()) -> dict[str, Any]:
     """With the names that these files and modules define, once they are imported."""
     with users_names(files_of(imports)) if imports else nullcontext():
         draft = "http://json-schema.org/draft-07/schema#"
-        return {"$schema": draft, "title": "rlgraph spec", **SPEC.schema()}
+        with_env = {"required": ["env"], "properties": {"env": ENV.schema()}}
+        source = {"anyOf": [with_env, {"required": ["data"]}]}
+        return {"$schema": draft, "title": "rlgraph spec", **SPEC.schema(), **source}

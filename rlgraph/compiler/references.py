@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.compiler.relocation import Relocation, pure_path
+from rlgraph.data import local_dataset
 from rlgraph.spec.document import MAX_BYTES, dump
 from rlgraph.user_code import file_of, location_of
 
 Spec = dict[str, Any]
 Slot = tuple[Any, Any]  # a dict or a list, and a key of it
-INIT_FROM = ("train", "init_from")
+INIT_FROM, LOG = ("train", "init_from"), ("data", "path")
 # The first line of a spec that rlgraph wrote, by which it works when it is moved by itself.
 WRITTEN_IN = "# Paths start from this file's folder. It was written in "
 _WRITTEN_IN = re.compile(re.escape(WRITTEN_IN) + r'(".*")')
@@ -52,14 +53,23 @@ def init_from(spec: Mapping[str, Any]) -> str | None:
     return (spec.get("train") or {}).get("init_from")
 
 
-def with_locations(spec: Spec, code: Callable[[str], str], run: Callable[[str], str] = str) -> Spec:
-    """A copy in which `code` has replaced each file or module, and `run` the run to start from."""
+def log_path(spec: Mapping[str, Any]) -> str | None:
+    data = spec.get("data")
+    return data.get("path") if isinstance(data, dict) else data
+
+
+def with_locations(
+    spec: Spec, code: Callable[[str], str], other: Callable[[str], str] = str
+) -> Spec:
+    """A copy in which `code` has replaced each file or module, and `other` each other path."""
     spec = copy.deepcopy(spec)
     for _, (holder, key) in code_slots(spec):
         location = location_of(holder[key])
         holder[key] = code(location) + holder[key].removeprefix(location)
     if origin := init_from(spec):
-        spec["train"]["init_from"] = run(origin)
+        spec["train"]["init_from"] = other(origin)
+    if log := log_path(spec):
+        spec["data"]["path"] = other(log)
     return spec
 
 
@@ -68,11 +78,19 @@ def anchor_paths(spec: Spec, source: Path, overrides: Mapping[str, Any]) -> None
     for _, (holder, key) in code_slots(spec):
         holder[key] = anchor_reference(holder[key], source)
     if origin := init_from(spec):
-        # A path typed in a command starts from where the command runs.
-        path = _find(origin, source)
-        if ".".join(INIT_FROM) in overrides or not os.path.exists(path):
-            path = os.path.realpath(os.path.expanduser(origin))
-        spec["train"]["init_from"] = path
+        spec["train"]["init_from"] = _anchor_input(origin, source, ".".join(INIT_FROM) in overrides)
+    if log := log_path(spec):
+        path = _anchor_input(log, source, bool(overrides.keys() & {"data", ".".join(LOG)}))
+        path = path if os.path.exists(path) else local_dataset(log) or path
+        spec["data"] = (spec["data"] if isinstance(spec["data"], dict) else {}) | {"path": path}
+
+
+def _anchor_input(path: str, source: Path, typed: bool) -> str:
+    """A path that is typed in a command starts from where the command runs."""
+    beside = _find(path, source)
+    if typed or not os.path.exists(beside):
+        return os.path.realpath(os.path.expanduser(path))
+    return beside
 
 
 def anchor_reference(reference: str, source: Path) -> str:

@@ -22,6 +22,7 @@ from rlgraph.spec.kinds import (
 
 ENDLESS_CAP = 10_000  # where evaluation cuts an episode that has no time limit, at the earliest
 INFO = "info."  # begins a metric that is read from the environment's `info`
+FIT = "fit"  # the metric of a run with no environment
 METRIC = Either(
     word("return", "reward_per_step"),
     Scalar("info.KEY", {"type": "string", "pattern": r"^info\..+"}),
@@ -31,6 +32,12 @@ TRAIN = Record(
     {
         "steps": Key(whole(), "The budget, summed over copies; by default the algorithm's.", None),
         "episodes": Key(whole(), "The budget in episodes.", None, excludes="steps"),
+        "updates": Key(
+            whole(),
+            "The budget of `bc` and `iql`, whose steps are updates.",
+            None,
+            excludes="steps",
+        ),
         "seed": Key(whole(0, 2**64), "Seeds every random stream.", 0),
         "checkpoint_every": Key(
             Either(whole(), EPISODES, SECONDS), "How often to save the whole run.", {"seconds": 60}
@@ -106,6 +113,8 @@ def _default_metric(
     settings: dict[str, Any], spec: dict[str, Any], time_limit: int | None
 ) -> str | None:
     """None while it depends on whether episodes end, which only playing them shows."""
+    if not spec["env"]["id"]:
+        return None
     if spec["algorithm"].get("average_reward_rate") is not None:
         return "reward_per_step"
     limited = time_limit or settings["max_steps"]

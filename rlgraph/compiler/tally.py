@@ -22,6 +22,10 @@ class Tally:
             Variable(f"report/info_{x}", ports.info.shape, F64) for x in ("sums", "counts")
         )
 
+    def variables(self) -> list[Variable]:
+        episodes = self.episode_return, self.episode_length, self.longest_episode
+        return [*episodes, *self.sums.values(), self.info_sums, self.info_counts]
+
     def record(self) -> None:
         """Reported returns are the environment's own, in float64."""
         ports, clock, sums = self.ports, self.clock, self.sums

@@ -62,6 +62,8 @@ class Head:
         return fn.clip(scaled, _float32_towards(self.low, 1), _float32_towards(self.high, -1))
 
     def from_environment(self, values: np.ndarray) -> np.ndarray:
+        if self.discrete:
+            return values - self.low.item()
         low, high = self._range()
         return (2 * values - (high + low)) / np.where(high > low, high - low, np.inf)
 
@@ -147,6 +149,14 @@ class Task:
     def to_environment(self, action: Tensor) -> Tensor:
         parts = zip(self.heads, self.split(action), strict=True)
         return fn.concat([head.to_environment(part) for head, part in parts])
+
+    def columns(self, actions: np.ndarray) -> list[np.ndarray]:
+        """Each head's part of an array of actions."""
+        return np.split(actions, np.cumsum([head.width for head in self.heads])[:-1], axis=-1)
+
+    def from_environment(self, actions: np.ndarray) -> np.ndarray:
+        parts = zip(self.heads, self.columns(actions), strict=True)
+        return np.concatenate([head.from_environment(part) for head, part in parts], axis=-1)
 
     def _bound(self, bounds: list[Any], faults: Faults) -> None:
         path, boxes = ("env", "action_bounds"), [head for head in self.heads if not head.discrete]

@@ -75,6 +75,7 @@ from rlgraph.nn.critics import Critics
 from rlgraph.nn.distributions import Categorical, Gaussian, best, masked, stop_unless_finite
 from rlgraph.nn.noise import Noise, with_noise
 from rlgraph.nn.off_policy import OffPolicy
+from rlgraph.nn.offline import Offline
 from rlgraph.nn.on_policy import GaeLambda, NormalizeAdvantage, OnPolicy, RolloutLength, ValueWeight
 from rlgraph.nn.optimizers import OPTIMIZERS, Gradients, Group, UpdateRule, keep_in_bounds
 from rlgraph.nn.registration import algorithm, optimizer

@@ -9,7 +9,7 @@ from rlgraph.model.forward import ForwardPass
 from rlgraph.model.model import Output
 from rlgraph.model.node import Weights, ancestors
 from rlgraph.model.task import Frame
-from rlgraph.nn.off_policy import OffPolicy
+from rlgraph.nn.targets import WithTargets
 
 
 class Critics:
@@ -21,11 +21,11 @@ class Critics:
 
     OUTPUT = Output(1, "the action's value", critic=True, reads_action=True, value=True)
 
-    def __init__(self, algorithm: OffPolicy, twin: bool) -> None:
+    def __init__(self, algorithm: WithTargets, twin: bool) -> None:
         self.algorithm, model = algorithm, algorithm.model
         own, self.nodes = model.critic_nodes, model.feeding("critic")
         remembering = set(ancestors(model.recurrent_nodes))
-        doubled = [node for node in own if node not in remembering]
+        doubled = [node for node in own if node in self.nodes and node not in remembering]
         self.live = [model.weights, model.weights.duplicate("twin", doubled)][: 1 + twin]
         self.targets = [algorithm.target(weights, self.nodes) for weights in self.live]
         shared = set(self.nodes).intersection(model.actor_nodes)

@@ -1,6 +1,6 @@
 """What off-policy algorithms share: replay, a warm-up, and target networks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,17 +10,17 @@ from rlgraph.experience.replay import PRIORITIZED, PrioritizedReplay, Replay
 from rlgraph.experience.rewards import PER_STEP
 from rlgraph.experience.transition import Batch
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, Role, Tensor, Variable, constant, repeat
+from rlgraph.graph.tensor import F32, Tensor, constant, repeat
 from rlgraph.model.model import Model
-from rlgraph.model.node import Node, Weights
 from rlgraph.model.task import Frame
-from rlgraph.nn.base import NOT_RECURRENT, Algorithm, MaxGradNorm, Outline, Problem
+from rlgraph.nn.base import NOT_RECURRENT, MaxGradNorm, Outline, Problem
 from rlgraph.nn.distributions import masked
+from rlgraph.nn.targets import WithTargets
 from rlgraph.spec.blame import missing
 from rlgraph.spec.kinds import Either, Key, number, whole
 
 
-class OffPolicy(Algorithm):
+class OffPolicy(WithTargets):
     """A subclass defines `outputs`, `decide`, `explore` and `learn`."""
 
     buffer_size: Annotated[int, Key(whole(), "How many steps the replay holds.")] = 1_000_000
@@ -72,7 +72,6 @@ class OffPolicy(Algorithm):
         self.replay = (
             PrioritizedReplay(context, size, priorities) if priorities else Replay(context, size)
         )
-        self._followers: dict[Variable, Variable] = {}
         return self.replay
 
     # Acting.
@@ -112,7 +111,7 @@ class OffPolicy(Algorithm):
             self.learn(self.replay.sample(self.batch_size, self.n_steps, self.burn_in))
         if self.target_update_interval is not None:
             with repeat(Timer("syncs", self.clock, self.target_update_interval).due()):
-                self._sync()
+                self.sync_targets(self.tau)
 
     def learn(self, batch: Batch) -> None:
         """One update from a minibatch."""
@@ -123,26 +122,7 @@ class OffPolicy(Algorithm):
         with self.diagnostics("values") as report:
             report(q_mean=values)
 
-    def target(self, live: Weights | None = None, nodes: Sequence[Node] | None = None) -> Weights:
-        """Weights that follow the live ones, by default all of the model's.
-
-        A variable has one target, however often it is asked for.
-        """
-        live, nodes = live or self.model.weights, self.model.nodes if nodes is None else nodes
-        target = live.duplicate("target", nodes)
-        for node in nodes:
-            for name, source in live.of.get(node, {}).items():
-                if target.of[node][name] is not source:
-                    follower = self._followers.setdefault(source, target.of[node][name])
-                    follower.starts_as, follower.role = source, Role.TARGET
-                    target.of[node][name] = follower
-        return target
-
     def update_targets(self) -> None:
         """Call after a step of the optimiser. With `target_update_interval` they sync by that."""
         if self.target_update_interval is None:
-            self._sync()
-
-    def _sync(self) -> None:
-        for live in sorted(self._followers, key=lambda x: x.name):
-            fn.update("blend", self._followers[live], live, tau=self.tau)
+            self.sync_targets(self.tau)

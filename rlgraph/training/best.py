@@ -8,6 +8,7 @@ from rlgraph.errors import UsageError
 from rlgraph.training import checkpoint, state
 from rlgraph.training.checkpoint import BEST, Checkpoint
 from rlgraph.training.evaluation import Evaluator
+from rlgraph.training.held_out import HeldOut
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Best:
             raise UsageError(f"{stored.path} is not a best policy of a run")
         return cls(stored, **stored.progress)
 
-    def load_into(self, evaluator: Evaluator) -> None:
+    def load_into(self, evaluator: Evaluator | HeldOut) -> None:
         if isinstance(self.policy, Checkpoint):
             state.load_policy(self.policy, evaluator.machine)
         else:

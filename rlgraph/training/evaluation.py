@@ -24,6 +24,7 @@ from rlgraph.training import state
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.drivers import open_driver
 from rlgraph.training.drivers.base import SUCCESS, EnvironmentFault, UnknownInfo
+from rlgraph.training.held_out import held_out_scores
 from rlgraph.training.horizon import Horizon
 from rlgraph.training.quota import EPISODES, MANY_STEPS, Quota
 from rlgraph.training.scores import Outcome, Scores
@@ -144,7 +145,7 @@ class Evaluator:
         self, cap: int | None, between: Callable[[], None], seed: int | None = None
     ) -> Outcome:
         """Play an episode, or with no seed go on with the one that was cut."""
-        machine, player, ports = self.machine, self.player, self.player.ports
+        machine, player = self.machine, self.player
         try:
             if seed is None:
                 self._pause_at(cap)
@@ -155,6 +156,11 @@ class Evaluator:
         except RunError as error:
             place = f"step {machine[player.steps].item() + 1:,.0f} of an evaluation episode"
             raise type(error)(f"{error} ({place})") from error
+        return self.outcome()
+
+    def outcome(self) -> Outcome:
+        """Of the episode at whose end or cap the driver has paused."""
+        machine, player, ports = self.machine, self.player, self.player.ports
         ended = bool(machine[ports.first].item())
         info = machine[ports.info].item() if self.info_keys else 0.0
         return Outcome(
@@ -178,6 +184,8 @@ def in_setting(checkpoint: Checkpoint, overrides: Mapping[str, Any] | None) -> E
             free = ", ".join(SCORING_KEYS)
             raise UsageError(f"--set {path}: a trained policy lets you change only {free}")
     of_scoring = {k: overrides.pop(k) for k in list(overrides) if _is_within(k, "evaluate.env")}
+    if not (checkpoint.spec["env"]["id"] or overrides.keys() & {"env", "env.id"}):
+        raise UsageError("this run learned from a log, and has no environment; give --set env=ID")
     source = _on_scoring_env(override(checkpoint.source(), SPEC, of_scoring))
     # This comes first: it imports the user's layers, which the trained experiment needs.
     experiment = compile_spec(source, overrides)
@@ -227,6 +235,8 @@ def evaluate(
     if (episodes is not None and episodes < 1) or seed < 0:
         raise UsageError("episodes must be at least 1, and the seed at least 0")
     stored = Checkpoint.find(run, checkpoint)
+    if not (stored.spec["env"]["id"] or overrides):
+        return held_out_scores(stored)
     experiment = in_setting(stored, overrides)
     sample = experiment.evaluation["sample"] if sample is None else sample
     if sample and not experiment.algorithm.stochastic:

@@ -46,6 +46,20 @@ def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
         discard_partial(path)
 
 
+def write_folder(path: Path, write: Callable[[Path], object]) -> None:
+    """A new folder, which appears only once it is whole."""
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        discard_partial(path)
+        partial.mkdir()
+        write(partial)
+        retry_while_busy(lambda: partial.rename(path))
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        discard_partial(path)
+
+
 def discard_partial(path: Path) -> None:
     shutil.rmtree(path.with_name(path.name + PARTIAL), ignore_errors=True)
 

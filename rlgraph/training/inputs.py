@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rlgraph.compiler.references import anchor_paths, init_from
+from rlgraph.compiler.references import anchor_paths, init_from, log_path
 from rlgraph.compiler.sources import files_of, sources_of
 from rlgraph.errors import UsageError
 from rlgraph.spec import document
@@ -69,6 +69,8 @@ def _named_by(spec: Mapping[str, Any], folder: Path) -> Iterator[Path]:
     yield from files_of(sources)
     if origin := init_from(spec):
         yield from (Path(origin), Path(origin, BEST), Path(origin, LAST))
+    if log := log_path(spec):
+        yield from (Path(log), *Path(log).glob("data/*"))
     # An argument of the environment may name a data file.
     places = {Path(), folder, *(Path(code["folder"]) for code in sources.values())}
     for text in _texts([spec.get("env"), spec.get("evaluate")]):

@@ -14,6 +14,7 @@ from rlgraph.compiler.run_settings import INFO
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import RunError
 from rlgraph.graph.tensor import Variable
+from rlgraph.nn.offline import Offline
 from rlgraph.training.drivers.base import SUCCESS
 from rlgraph.training.files import write_text
 from rlgraph.training.folder import METRICS
@@ -117,7 +118,8 @@ class Metrics:
         steps, episodes = (row[name] - (self.latest(name) or 0) for name in COUNTS[:2])
         totals = {name: sum(drained(variable)) for name, variable in tally.sums.items()}
         row |= {name: _mean(totals[name], episodes) for name in ("return", "length")}
-        row["reward_per_step"] = _mean(totals["reward"], steps)
+        if not isinstance(learner.algorithm, Offline):
+            row["reward_per_step"] = _mean(totals["reward"], steps)
         row["terminated"] = totals["terminated"] if episodes else math.nan
         for names, variable in learner.context.reports.items():
             *sums, count = drained(variable)

@@ -203,9 +203,7 @@ class Policy:
     def _network_action(self, action: Any) -> np.ndarray:
         flat = np.zeros(self._task.actions.size)
         self._task.actions.write(action, flat)
-        parts = np.split(flat, np.cumsum([head.width for head in self._task.heads])[:-1])
-        pairs = zip(self._task.heads, parts, strict=True)
-        return np.concatenate([head.from_environment(x) for head, x in pairs])
+        return self._task.from_environment(flat)
 
     @cached_property
     def _acting_layout(self) -> Layout:

@@ -19,6 +19,7 @@ from rlgraph.user_code import location_of
 # These change no weight, so a resumed run may set them anew.
 FREE_KEYS = {
     ("evaluate",),
+    ("data", "path"),  # The log may move. Its values are compared.
     *(("train", key) for key in ("steps", "episodes", "threads", "checkpoint_every")),
     *(("train", key) for key in ("log_every", "log_info", "tensorboard")),
 }

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from rlgraph.compiler.experiment import Experiment
-from rlgraph.compiler.scoring_env import scoring_setup
 from rlgraph.errors import UsageError
 from rlgraph.experience.clock import Span
 from rlgraph.training import state
@@ -15,6 +14,7 @@ from rlgraph.training.best import Best
 from rlgraph.training.checkpoint import BEST, Checkpoint
 from rlgraph.training.evaluation import PATIENCE, Evaluator
 from rlgraph.training.folder import set_best_aside
+from rlgraph.training.held_out import HeldOut
 from rlgraph.training.quota import EPISODES, MOST_EPISODES, Quota
 from rlgraph.training.schedule import episode_seeds
 from rlgraph.training.scores import Scores
@@ -40,18 +40,21 @@ class History:
 
 
 class Selection:
+    default_interval = INTERVAL
+
     def __init__(
         self,
         experiment: Experiment,
+        evaluator: Evaluator | HeldOut,
         longest_episode: Callable[[], int],
         between: Callable[[], None],
     ) -> None:
         """`longest_episode` gives training's, and `between` is called while episodes are played."""
         self.experiment = experiment
         self.settings, self.seed = experiment.evaluation, experiment.spec["train"]["seed"]
-        self.evaluator = Evaluator(scoring_setup(experiment), self.settings["sample"])
+        self.evaluator = evaluator
         self.longest_in_training, self.between = longest_episode, between
-        self.interval: Span = self.settings["every"] or INTERVAL
+        self.interval: Span = self.settings["every"] or self.default_interval
         self.quota = self._quota(SHORT_EPISODES, INTERVAL * SELECTING_SHARE)
         self.seeds = episode_seeds(self.seed, "evaluation", self.quota.seeds)
         self.history = History()
@@ -157,6 +160,23 @@ class Selection:
             self.warned_of_cuts = True
             log.warning(f"In evaluation, {scores.note()}.")
         return scores
+
+
+class HeldOutSelection(Selection):
+    default_interval = 1_000
+
+    def is_affordable(self, steps: int) -> bool:
+        return True
+
+    def evaluate(self, policy: state.Arrays, steps: int) -> Scores:
+        """Critics say which actions matter, so the newest judge the best policy so far again."""
+        model = self.experiment.model
+        if self.best and model.critic_nodes:
+            acting = {x.name for x in model.weights.variables(model.actor_nodes)}
+            self.best.load_into(self.evaluator)
+            self.evaluator.set_policy({k: x for k, x in policy.items() if k not in acting})
+            self.best = replace(self.best, score=self._play(self.seeds, self.quota).mean)
+        return super().evaluate(policy, steps)
 
 
 def _scored_alike(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:

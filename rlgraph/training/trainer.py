@@ -12,20 +12,23 @@ import numpy as np
 
 from rlgraph.compiler.agent import Learner
 from rlgraph.compiler.experiment import Experiment
+from rlgraph.compiler.scoring_env import scoring_setup
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import RunError
 from rlgraph.experience.clock import Span, unit_and_length
 from rlgraph.training import checkpoint, metrics, state
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
-from rlgraph.training.drivers import open_driver
-from rlgraph.training.drivers.base import Divergence, EnvironmentFault, UnknownInfo
-from rlgraph.training.evaluation import SLICE, edit_notice
+from rlgraph.training.drivers import training_driver
+from rlgraph.training.drivers.base import Divergence, EnvironmentFault
+from rlgraph.training.drivers.log import LogDriver, feed_log, require_same_log
+from rlgraph.training.evaluation import SLICE, Evaluator, edit_notice
 from rlgraph.training.health import explain_divergence
+from rlgraph.training.held_out import HeldOut
 from rlgraph.training.profile import Stopwatch
 from rlgraph.training.resume import require_same_experiment
 from rlgraph.training.schedule import Counts, Schedule, budget_share, episode_seeds
 from rlgraph.training.scores import Scores
-from rlgraph.training.selection import Selection
+from rlgraph.training.selection import HeldOutSelection, Selection
 from rlgraph.training.warm_start import start_from
 
 log = logging.getLogger("rlgraph")
@@ -73,7 +76,7 @@ class Trainer:
             self.learner,
             self.machine,
             tensorboard=self.settings["tensorboard"],
-            metric=experiment.evaluation["metric"],
+            metric=experiment.metric,
         )
         cleanup.callback(self.metrics.close)
         self.selection: Selection | None = None
@@ -92,20 +95,17 @@ class Trainer:
     # Beginning.
 
     def _open_environments(self, cleanup: ExitStack) -> None:
-        experiment, learner, faults = self.experiment, self.learner, self.experiment.faults
-        try:
-            self.driver = open_driver(
-                experiment.environment, self.machine, learner.ports, learner.info_keys
-            )
-        except UnknownInfo as error:
-            faults.add(("train", "log_info"), str(error))
-            faults.check()
+        experiment, faults = self.experiment, self.experiment.faults
+        self.driver = training_driver(experiment, self.learner, self.machine)
         cleanup.callback(self.driver.close)
-        envs = list(self.driver.envs)
-        if experiment.spec["evaluate"]:
-            self.selection = Selection(experiment, self._longest_episode, self._attend)
-            cleanup.callback(self.selection.evaluator.close)
-            evaluator = self.selection.evaluator
+        envs, hooks = list(self.driver.envs), (self._longest_episode, self._attend)
+        if experiment.spec["evaluate"] and not experiment.has_env:
+            held_out = HeldOut(experiment, self.learner, self.machine)
+            self.selection = HeldOutSelection(experiment, held_out, *hooks)
+        elif experiment.spec["evaluate"]:
+            evaluator = Evaluator(scoring_setup(experiment), experiment.evaluation["sample"])
+            cleanup.callback(evaluator.close)
+            self.selection = Selection(experiment, evaluator, *hooks)
             is_instance = [x.environment.is_instance for x in (experiment, evaluator.experiment)]
             self.shares_instance = all(is_instance) and bool(envs)
             envs += [] if self.shares_instance else evaluator.driver.envs
@@ -120,8 +120,13 @@ class Trainer:
         if stored is None:
             if self.settings["init_from"]:
                 start_from(self.settings["init_from"], self.experiment, self.machine)
+            if self.learner.feed:
+                feed_log(self.experiment, self.learner, self.machine)
             return
         require_same_experiment(self.experiment, stored)
+        if isinstance(self.driver, LogDriver):  # Its checkpoint does not hold the log.
+            require_same_log(self.experiment, stored)
+            feed_log(self.experiment, self.learner, self.machine)
         progress, tally = stored.progress, self.learner.tally
         # With the stored `evaluate`, so that a file that it newly names does not count as edited.
         spec = self.experiment.spec | {"evaluate": stored.spec["evaluate"]}
@@ -365,6 +370,7 @@ class Trainer:
                 longest_episode=selection.longest_episode if selection else self._longest_episode(),
                 time=self.stopwatch.whole_run(),
                 untimed_steps=self.untimed_steps,
+                **self.driver.provenance,
             )
         self.folder, self.saved_step = folder, self.now()["steps"]
         unit, length = unit_and_length(self.settings["checkpoint_every"])

@@ -1,10 +1,13 @@
 """The three views of an experiment: its network, its whole graph, and its training loop."""
 
 from collections.abc import Callable
+from typing import cast
 
 from rlgraph.compiler.experiment import Experiment
+from rlgraph.compiler.relocation import pure_path
 from rlgraph.model.model import Model
 from rlgraph.model.node import Node
+from rlgraph.nn.offline import Offline
 from rlgraph.spec.kinds import chosen
 from rlgraph.views.drawing import Arrow, Box, Drawing, Role
 from rlgraph.views.text import brief, env_name, visible
@@ -91,15 +94,21 @@ def system_view(experiment: Experiment) -> Drawing:
     boxes: list[Box] = []
     arrows: list[Arrow] = []
     copies = f"{env['copies']:,} copies" if env["copies"] > 1 else ""
-    source = environment = part("environment", Role.signal, env_name(env["id"]), copies)
+    log = environment = None
+    if data := experiment.spec["data"]:
+        log = part("log", Role.signal, visible(pure_path(data["path"]).name))
+    if experiment.has_env:
+        environment = part("environment", Role.signal, env_name(env["id"]), copies)
+    acts = not isinstance(experiment.algorithm, Offline)
+    source = observed = cast(Box, environment or log)
     if kinds := dict.fromkeys(x.type for x in model.nodes if x.stage == "preprocess"):
         source = part("preprocessor", Role.preprocess, brief(", ".join(kinds), 60))
-        arrows.append(Arrow(environment, source, "observation"))
+        arrows.append(Arrow(observed, source, "observation"))
     twin = "twin critics" if outline.critics == 2 else ""
     outputs = brief(", ".join(model.outputs), 60)
     size = f"{model.parameter_count(model.nodes):,} parameters"
     network = part("network", Role.weights, outputs, size, twin)
-    exploration = ["samples the policy"] if experiment.algorithm.stochastic else []
+    exploration = ["samples the policy"] if experiment.algorithm.stochastic and acts else []
     actor = part("actor", Role.output, *(exploration or settings(*outline.exploration_keys)))
     memory = part(outline.memory, Role.memory, *settings(*outline.memory_keys, *SEQUENCE_KEYS))
     syncing = settings(*outline.target_keys)
@@ -111,11 +120,15 @@ def system_view(experiment: Experiment) -> Drawing:
         *settings("learning_rate", "gamma", "average_reward_rate"),
     )
     arrows += [
-        Arrow(source, network, "observation" if source is environment else "features"),
+        Arrow(source, network, "observation" if source is observed else "features"),
         Arrow(network, actor, "outputs"),
-        Arrow(actor, environment, "action"),
-        Arrow(environment, memory, "observation, reward"),
-        Arrow(actor, memory, "action"),
+        *(
+            [Arrow(actor, environment, "action" if acts else "action, to score")]
+            if environment
+            else []
+        ),
+        *([Arrow(observed, memory, "observation, reward"), Arrow(actor, memory, "action")] * acts),
+        *([Arrow(log, memory, "logged steps")] if log else []),
         Arrow(memory, trainer),
         Arrow(trainer, network, "weights"),
     ]

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import numpy as np
 from gymnasium import spaces
 
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.compiler.agent import Learner
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.compiler.language import ALGORITHM
@@ -17,6 +16,7 @@ from rlgraph.errors import UsageError
 from rlgraph.graph.oracle import Oracle
 from rlgraph.graph.tensor import F64, Program, Variable, constant
 from rlgraph.training.drivers import open_driver
+from tools.small_runs import ALGORITHMS
 
 VECTOR = spaces.Box(-np.inf, np.inf, (3,))
 ACTIONS = {"discrete": spaces.Discrete(3), "box": spaces.Box(-1, 1, (2,))}

@@ -6,10 +6,10 @@ import json
 import numpy as np
 import pytest
 
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.experience.clock import EPISODES
 from rlgraph.spec.kinds import Choice, Record, Typed
 from tests.algorithms.rig import ACTION_OF, Rig, eager, keys, spec_of
+from tools.small_runs import ALGORITHMS
 
 # Two values for each key.
 VALUES = {

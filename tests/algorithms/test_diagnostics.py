@@ -6,12 +6,12 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.experience.context import Context
 from rlgraph.graph.tensor import when
 from tests.algorithms import by_hand
 from tests.algorithms.by_hand import column, dense
 from tests.algorithms.rig import ACTION_OF, ACTIONS, Rig, eager, having, settings, spec_of
+from tools.small_runs import ALGORITHMS
 
 LINEAR = {"input": "obs", "layers": [{"dense": "auto"}]}
 NETWORK = {"actor": LINEAR, "critic": LINEAR}

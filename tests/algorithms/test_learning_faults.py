@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.compiler.player import Player
 from rlgraph.engine.machine import Machine
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import constant
 from rlgraph.training.state import policy_arrays
 from tests.algorithms.rig import ACTION_OF, ACTIONS, PAIRS, Rig, eager, having, keys, spec_of
+from tools.small_runs import ALGORITHMS
 
 OFF_POLICY = having("buffer_size")
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import rlgraph
-from rlgraph.algorithms import ALGORITHMS
 from tests.algorithms.rig import PAIRS, Rig, having
 from tests.faults.fault_support import arrays, train
+from tools.small_runs import ALGORITHMS
 
 KIND = dict(reversed(PAIRS))  # discrete where it can be, as that is learned sooner
 PROBES = "tests.algorithms.probes"

@@ -9,7 +9,6 @@ from numba.core.runtime import _nrt_python, rtsys
 
 import rlgraph
 from rlgraph import nn, resources
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.compiler.agent import Learner
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.engine.interpreter import OPCODES
@@ -19,7 +18,7 @@ from rlgraph.graph.tensor import F64, Program
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.trainer import Trainer
 from tests.random_models import random_spec
-from tools.small_runs import small_spec
+from tools.small_runs import ALGORITHMS, small_spec
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -18,12 +18,11 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 import rlgraph
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.cli import main
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.spec.document import dump
 from rlgraph.training import checkpoint
-from tools.small_runs import is_discrete_only, small_spec
+from tools.small_runs import ALGORITHMS, is_discrete_only, small_spec
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -8,11 +8,11 @@ import pytest
 import yaml
 
 import rlgraph
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.layers import STAGES
 from rlgraph.spec.document import dump
 from tests.faults.fault_support import small_spec, toy_spec, train, write_spec
+from tools.small_runs import ALGORITHMS
 
 LAYERS = [name for _, layers in STAGES.values() for name in layers]
 NUMBERS = [0, 1, 1, -1, 2, 3, 0.5, 1e-50, 1e13, 3e38]

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import rlgraph
-from rlgraph.algorithms import ALGORITHMS
 from tests.faults.fault_support import (
     FIXTURES,
     arrays,
@@ -30,7 +29,7 @@ from tests.faults.fault_support import (
     write_spec,
 )
 from tests.fixtures import toy_envs
-from tools.small_runs import is_discrete_only
+from tools.small_runs import ALGORITHMS, is_discrete_only
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 

@@ -8,7 +8,6 @@ import pytest
 from gymnasium import spaces
 
 import rlgraph
-from rlgraph.algorithms import ALGORITHMS
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.envs.interface import Interface
 from rlgraph.errors import UsageError
@@ -16,6 +15,7 @@ from rlgraph.views.architecture import kind_and_size
 from tests.algorithms.rig import ACTION_OF, Rig, eager
 from tests.model.blocks import box
 from tests.pictures.test_picture_layers import compiled
+from tools.small_runs import ALGORITHMS
 
 
 def pixels(*shape, high=255, dtype=np.uint8):

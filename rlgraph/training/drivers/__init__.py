@@ -5,17 +5,32 @@ from contextlib import ExitStack
 
 import gymnasium
 
+from rlgraph.compiler.agent import Learner
+from rlgraph.compiler.experiment import Experiment
 from rlgraph.compiler.ports import Ports
 from rlgraph.engine.machine import Machine
 from rlgraph.envs.factory import EnvError, Environment
-from rlgraph.training.drivers.base import Driver
+from rlgraph.nn.offline import Offline
+from rlgraph.training.drivers.base import Driver, UnknownInfo
 from rlgraph.training.drivers.compiled import CompiledDriver
+from rlgraph.training.drivers.log import LogDriver
 from rlgraph.training.drivers.python import PythonDriver
 
 ONE_INSTANCE = (
     "If only one can exist at a time, as with a real machine, set env.copies: 1 and "
     "evaluate: false, and release what it holds in close()."
 )
+
+
+def training_driver(experiment: Experiment, learner: Learner, machine: Machine) -> Driver:
+    if isinstance(experiment.algorithm, Offline):
+        return LogDriver(machine, learner.ports, experiment.logged.log)
+    try:
+        return open_driver(experiment.environment, machine, learner.ports, learner.info_keys)
+    except UnknownInfo as error:
+        experiment.faults.add(("train", "log_info"), str(error))
+        experiment.faults.check()
+        raise
 
 
 def open_driver(

@@ -33,6 +33,7 @@ class Driver:
         self.exchange = Exchange(*(machine[getattr(ports, name)] for name in Exchange._fields))
         self.obs, self.action = self.exchange.obs, self.exchange.action
         self.state: dict[str, np.ndarray] = {}  # all of the environment's, if that can be saved
+        self.provenance: dict[str, int] = {}  # what a checkpoint notes of where its steps came from
         # Held across many short episodes, it saves exchanging the global generators for each.
         self.generators: AbstractContextManager = nullcontext()
         self.envs: list[gymnasium.Env] = []  # the copies that Python steps in this process
