@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rlgraph.api.play import play
     from rlgraph.api.plot import plot
     from rlgraph.api.record import record
+    from rlgraph.api.response import response
     from rlgraph.api.sweep import sweep
     from rlgraph.api.train import train
     from rlgraph.training.policy import load
@@ -33,6 +34,7 @@ __all__ = [
     "play",
     "plot",
     "record",
+    "response",
     "sweep",
     "train",
 ]

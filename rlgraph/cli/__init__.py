@@ -5,7 +5,7 @@ import gc
 import logging
 import sys
 
-from rlgraph.cli import convert, diagram, export, record, specs, sweep, train, watch
+from rlgraph.cli import convert, diagram, export, record, response, specs, sweep, train, watch
 from rlgraph.cli.common import app
 from rlgraph.errors import RunError, UsageError
 from rlgraph.streams import prepare_streams
@@ -17,6 +17,7 @@ __all__ = [
     "export",
     "main",
     "record",
+    "response",
     "specs",
     "sweep",
     "train",

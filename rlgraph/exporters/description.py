@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass, field
 
-from rlgraph import __version__
 from rlgraph.spaces import Leaf
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
 
@@ -48,7 +47,7 @@ def _origin(checkpoint: Checkpoint) -> str:
         facts.append(f"step {steps:.0f}")
     if progress.get("score") is not None:
         facts.append(f"score {progress['score']:.5g}")
-    return f"Run: {', '.join(facts)}; rlgraph {__version__}"
+    return f"Run: {', '.join(facts)}"
 
 
 def _kind(leaf: Leaf) -> str:

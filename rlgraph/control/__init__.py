@@ -1,0 +1,1 @@
+"""A plant's step responses and their measures, under a policy and under classical controllers."""

@@ -1,0 +1,188 @@
+"""A comparison of controllers as a table, as a figure and as CSV."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from rlgraph.control.bench import Bench, Case, Step
+from rlgraph.control.comparison import EPISODES, LABELS, Comparison, digest
+from rlgraph.views.figures import styled
+from rlgraph.views.style import PALETTE
+from rlgraph.views.text import csv_text, visible
+
+HEADINGS = {
+    "rise_time": "rise time, s",
+    "settling_time": "settling time, s",
+    "overshoot": "overshoot, %",
+    "peak_error": "peak error, %",
+    "steady_state_error": "steady-state error, %",
+    "integrated_error": "integrated error",
+    "actuator_travel": "actuator travel",
+}
+COLOURS = dict(zip(LABELS, PALETTE, strict=False))
+LABEL_WIDTH, CELL = 25, 9
+MOST_STEPS, MOST_SIGNALS = 3, 4  # in the figure: of steps, and of outputs and of inputs
+
+
+def table(comparison: Comparison) -> str:
+    bench, results = comparison.bench, comparison.results
+    corners = len(bench.corners) - 1
+    kinds = ["nominal", "worst"] if corners else ["nominal"]
+
+    def row(label: str, cells: Sequence[str], width: int = CELL) -> str:
+        return f"{label:{LABEL_WIDTH}}" + "".join(f" {x:>{width}}" for x in cells)
+
+    def across(label: str, cells: Sequence[str]) -> str:
+        return row(label, cells, (CELL + 1) * len(kinds) - 1)
+
+    lines = [across("", [LABELS[name] for name in results])]
+    lines += [row("", kinds * len(results))] if corners else []
+    lines.append(across("stable", [_stability(x.cases, corners) for x in results.values()]))
+    returns = [f"{x.mean_return:.4g}" for x in results.values()]
+    lines.append(across(f"return, {EPISODES} episodes", returns))
+    for step in bench.steps:
+        for phase in bench.phases:
+            lines.append(_title(bench, step, phase))
+            digests = [digest(_of(step, x.cases), phase) for x in results.values()]
+            for name in digests[0]["nominal"]:
+                cells = [_number(x[kind][name]) for x in digests for kind in kinds]
+                lines.append(row(f"  {HEADINGS[name]}", cells))
+    return "\n".join([*lines, "", *_notes(comparison)]).rstrip()
+
+
+def _of(step: Step, cases: list[Case]) -> list[Case]:
+    return [case for case in cases if case.step is step]
+
+
+def _stability(cases: list[Case], corners: int) -> str:
+    unstable = {case.corner for case in cases if not case.stable}
+    if not unstable:
+        return "yes"
+    return "NO" if 0 in unstable else f"NOT at {len(unstable)} of {corners}"
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def _title(bench: Bench, step: Step, phase: str) -> str:
+    names = bench.plant.names
+    if phase == "step":
+        end = step.target[step.output]
+        return (
+            f"step of {visible(names.outputs[step.output])} from {end - step.size:.4g} to {end:.4g}"
+        )
+    levels = zip(names.disturbances, bench.disturbance, strict=True)
+    return "then " + ", ".join(f"{visible(name)} of {x:.4g}" for name, x in levels if x)
+
+
+def _notes(comparison: Comparison) -> Iterator[str]:
+    bench, plant = comparison.bench, comparison.bench.plant
+    if varied := [visible(x.name) for x in plant.varied]:
+        count = len(bench.corners) - 1
+        which = f"the {count}" if count == 2 ** len(varied) else f"{count} of the 2^{len(varied)}"
+        yield f"The worst is over {which} corners of {', '.join(varied)}."
+    if "disturbance" not in bench.phases:
+        yield "The plant has no disturbance. To test one: --set env.kwargs.disturbance=LEVEL"
+    if any(case.trace.failed for x in comparison.results.values() for case in x.cases):
+        yield "A dash means that the plant passed its state_limit."
+    if (pid := comparison.results.get("pid")) and pid.gains and np.size(pid.gains["kp"]) == 1:
+        gains = (f"{name} {np.ravel(x)[0]:.3g}" for name, x in pid.gains.items())
+        yield f"PID: {', '.join(gains)}."
+    yield from comparison.notes
+
+
+@styled()
+def figure(comparison: Comparison) -> Figure:
+    """A column for each test, and a row for each output and input."""
+    bench, names = comparison.bench, comparison.bench.plant.names
+    signals = [("output", *x) for x in enumerate(names.outputs[:MOST_SIGNALS])]
+    signals += [("input", *x) for x in enumerate(names.inputs[:MOST_SIGNALS])]
+    tests = [(step, phase) for step in bench.steps[:MOST_STEPS] for phase in bench.phases]
+    size = max(4.2 * len(tests), 7), 2.3 * len(signals) + 0.8
+    figure = Figure(size, dpi=100, layout="constrained")
+    grid = figure.subplots(len(signals), len(tests), sharex="col", squeeze=False)
+    for column, (step, phase) in zip(grid.T, tests, strict=True):
+        cases = {name: _of(step, x.cases) for name, x in comparison.results.items()}
+        samples = _samples_shown(bench, [case for x in cases.values() for case in x], phase)
+        for axes, (kind, i, name) in zip(column, signals, strict=True):
+            _draw(axes, cases, kind, i, samples, bench.plant.sample_time)
+            axes.set_ylabel(visible(name))
+            if kind == "output":
+                axes.axhline(step.target[i], color="black", linestyle="--", linewidth=0.8)
+        column[0].set_title(_title(bench, step, phase))
+        column[-1].set_xlabel("time, s")
+    keys = {
+        LABELS[name] + " (unstable)" * any(not case.stable for case in x.cases): COLOURS[name]
+        for name, x in comparison.results.items()
+    }
+    handles = [Line2D([], [], color=colour, label=label) for label, colour in keys.items()]
+    handles.append(Line2D([], [], color="black", linestyle="--", linewidth=0.8, label="target"))
+    if len(bench.corners) > 1:
+        style: Any = {"color": "grey", "alpha": 0.3, "linewidth": 7}
+        handles.append(Line2D([], [], label="range over the corners", **style))
+    figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
+    return figure
+
+
+def _samples_shown(bench: Bench, cases: list[Case], phase: str) -> range:
+    """Up to twice the longest settling time, so that a quick response is more than a line."""
+    times = [case.measures[phase].get("settling_time", np.inf) for case in cases if case.stable]
+    wanted = 2 * (max(times, default=0) or np.inf) / bench.plant.sample_time
+    start = bench.phases.index(phase) * bench.length
+    return range(start, start + int(min(max(wanted, 30), bench.length)))
+
+
+def _draw(
+    axes: Axes, cases: dict[str, list[Case]], kind: str, i: int, samples: range, sample_time: float
+) -> None:
+    """A loop that is unstable even at the nominal plant is drawn last, and sets no scale."""
+    times, held = np.array(samples) * sample_time, kind == "input"
+    for name, own in sorted(cases.items(), key=lambda item: not item[1][0].stable):
+        if not own[0].stable and axes.has_data():
+            axes.set_ylim(axes.get_ylim())
+        values = np.full((len(own), len(samples)), np.nan)
+        for row, case in zip(values, own, strict=True):
+            part = getattr(case.trace, kind)[samples.start : samples.stop, i]
+            row[: len(part)] = part
+        style: Any = {"color": COLOURS[name]}
+        axes.plot(times, values[0], drawstyle="steps-post" if held else "default", **style)
+        if len(own) > 1 and own[0].stable:
+            ends = np.fmin.reduce(values), np.fmax.reduce(values)
+            axes.fill_between(
+                times, *ends, step="post" if held else None, alpha=0.15, lw=0, **style
+            )
+    axes.set_xlim(times[0], times[-1] + sample_time)
+
+
+def traces_csv(comparison: Comparison) -> str:
+    """A row for each sample. An episode is one controller's response to one step at one corner."""
+    bench, plant = comparison.bench, comparison.bench.plant
+    own = ["controller", "stepped", "corner", "episode", "phase", "time"]
+    names = [*plant.names.outputs, *plant.names.inputs, *plant.names.disturbances]
+    rows: list[list] = [_distinct([*own, *names], plant.observation_names)]
+    cases = [(name, case) for name, x in comparison.results.items() for case in x.cases]
+    for episode, (name, case) in enumerate(cases):
+        trace, key = case.trace, [name, plant.names.outputs[case.step.output], case.corner, episode]
+        values = np.hstack([trace.output, trace.input, trace.disturbance, trace.observation])
+        for k, numbers in enumerate(values.tolist()):
+            time = float(f"{k * plant.sample_time:.12g}")
+            rows.append([*key, bench.phases[k // bench.length], time, *numbers])
+    return csv_text(rows)
+
+
+def _distinct(names: Sequence[str], observed: Sequence[str]) -> list[str]:
+    """The plant's names may repeat each other's, or the file's own."""
+    columns: list[str] = []
+    for prefix, group in (("plant ", names), ("measured ", observed)):
+        for name in group:
+            while name in columns:
+                name = prefix + name
+            columns.append(name)
+    return columns
