@@ -47,7 +47,7 @@ def setup_of(plant):
 
 
 def cases_of(setup, gains):
-    return Bench(setup).run({"it": gains.controller(setup)})["it"]
+    return Bench(setup).run(gains.controller(setup))
 
 
 def single_pid(kp, ki=0.0, kd=0.0, weight=1.0, filter_time=0.0, tracking=0.1):
@@ -68,6 +68,7 @@ def run(tmp_path_factory):
     return rlgraph.train(spec_of(CARTS), tmp_path_factory.mktemp("run"), changes).folder
 
 
+@pytest.mark.filterwarnings("ignore:Badly conditioned")
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.floats(0.1, 2), st.floats(-2, 2), st.sampled_from([-3, 0.01, 1]), st.floats(-5, 5))
 def test_measures_equal_step_info(damping, zero, gain, offset):
@@ -103,15 +104,22 @@ def test_a_proportional_loop_has_its_known_offset_and_travel():
     assert case.measures["step"]["actuator_travel"] == pytest.approx(6 + 4.5, rel=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:stability_margins")
 @pytest.mark.parametrize(
     "actuator", [{}, {"action_range": 8, "sensor_noise": 0.01, "sensor_resolution": 0.05}]
 )
 def test_stability_ends_at_the_gain_margin(actuator):
     margin = control.margin(control.c2d(control.tf(1, [1, 3, 3, 1]), LAG["sample_time"]))[0]
     setup = setup_of(LAG | actuator | {"num": {"nominal": 1, "vary": 0.1}})
-    for share, expected in ((0.88, [True, True, True]), (0.97, [True, True, False])):
+    for share, expected in ((0.9, [True, True, True]), (0.92, [True, True, False])):
         cases = cases_of(setup, single_pid(share * margin).gains(setup))
         assert [case.stable for case in cases] == expected
+
+
+def test_a_slow_loop_is_stable_and_a_drifting_one_is_not():
+    setup = setup_of(LAG | {"horizon": 40})
+    verdicts = [cases_of(setup, single_pid(0.0, ki).gains(setup))[0].stable for ki in (0.01, -0.01)]
+    assert verdicts == [True, False]
 
 
 def test_the_ripple_of_a_pwm_is_no_instability():

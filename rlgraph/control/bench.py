@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -16,7 +15,7 @@ from rlgraph.envs.plants.plant import Plant
 from rlgraph.errors import UsageError
 
 MOST_CORNERS = 256
-PATIENCE = 4  # episodes' lengths after each event, in the test of stability
+PATIENCE = (4, 32)  # episodes' lengths to come to rest in: a slow loop gets a second try
 Measures = dict[str, float]
 
 
@@ -46,19 +45,14 @@ class Bench:
         self.disturbance = _test_level(self.plant.disturbance_range, 0)
         self.phases = ["step", "disturbance"] if self.disturbance.any() else ["step"]
 
-    def run(self, controllers: Mapping[str, Controller]) -> dict[str, list[Case]]:
-        longest = PATIENCE * self.length * len(self.phases)
-        recorders = {k: Recorder(self.setup, x, longest) for k, x in controllers.items()}
-        cases: dict[str, list[Case]] = {name: [] for name in controllers}
+    def run(self, controller: Controller) -> list[Case]:
+        recorder = Recorder(self.setup, controller, max(PATIENCE) * self.length * len(self.phases))
+        cases = []
         for step, (number, corner) in itertools.product(self.steps, enumerate(self.corners)):
-            with self._plant(step, corner, self.length) as real:
-                traces = {name: x.record(real) for name, x in recorders.items()}
-            exact = {"sensor_noise": 0, "sensor_resolution": 0}
-            with self._plant(step, corner, PATIENCE * self.length, **exact) as ideal:
-                for name, trace in traces.items():
-                    stable = not trace.failed and self._settles(step, ideal, recorders[name])
-                    case = Case(step, number, trace, stable, self._measure(step, trace))
-                    cases[name].append(case)
+            with self._plant(step, corner, self.length) as plant:
+                trace = recorder.record(plant)
+            stable = not trace.failed and self._settles(step, corner, recorder)
+            cases.append(Case(step, number, trace, stable, self._measure(step, trace)))
         return cases
 
     def _plant(self, step: Step, corner: Array, length: int, **changes: float) -> Plant:
@@ -70,15 +64,22 @@ class Bench:
             **changes,
         )
 
-    def _settles(self, step: Step, plant: Plant, recorder: Recorder) -> bool:
+    def _settles(self, step: Step, corner: Array, recorder: Recorder) -> bool:
         """With exact sensors a stable loop comes to rest, but for the ripple of a PWM."""
-        trace = recorder.record(plant)
-        if trace.failed:
-            return False
-        periods = (Fraction(x / plant.sample_time).limit_denominator(16) for x in plant.pwm_period)
-        stride = min(math.lcm(*(x.numerator or 1 for x in periods)), max(self.length // 8, 1))
-        signals = np.hstack([self._shares(step, trace.output), trace.input / self.setup.input_span])
-        return all(measures.dies_away(x[::stride]) for x in np.split(signals, len(self.phases)))
+        for patience in PATIENCE:
+            length = patience * self.length
+            with self._plant(step, corner, length, sensor_noise=0, sensor_resolution=0) as plant:
+                trace = recorder.record(plant)
+            if trace.failed:
+                return False
+            inputs, stride = trace.input / self.setup.input_span, _ripple_period(plant)
+            phases = np.split(
+                np.hstack([self._shares(step, trace.output), inputs]), len(self.phases)
+            )
+            stride = min(stride, max(length // 16, 1))
+            if all(measures.dies_away(x[::stride]) for x in phases):
+                return True
+        return False
 
     def _shares(self, step: Step, values: Array) -> Array:
         """Of the step. Other outputs are converted as the reward weighs them."""
@@ -108,8 +109,11 @@ class Bench:
 
 
 def corners(count: int) -> Array:
-    """The nominal point, then every corner; or of too many, some in which any three numbers
-    take all eight combinations of their ends."""
+    """The nominal point, and then every corner.
+
+    Of too many it takes a two-level design, in which any three of the first 128 numbers meet in all
+    eight combinations of their ends.
+    """
     if 2**count <= MOST_CORNERS:
         ends = np.array(list(itertools.product((-1, 1), repeat=count)))[: 2**count * (count > 0)]
     else:
@@ -119,6 +123,12 @@ def corners(count: int) -> Array:
         half = design[:, np.resize(order, count)]
         ends = np.vstack([half, -half])
     return np.vstack([np.zeros(count), ends])
+
+
+def _ripple_period(plant: Plant) -> int:
+    """In samples."""
+    periods = (Fraction(x / plant.sample_time).limit_denominator(16) for x in plant.pwm_period)
+    return math.lcm(*(x.numerator or 1 for x in periods))
 
 
 def _steps(setup: Setup) -> list[Step]:

@@ -63,8 +63,8 @@ class Comparison:
                     raise
                 self.notes.append(f"{error}.")
         self.results = {
-            name: Result(cases, _mean_return(tested, controllers[name]), gains.get(name))
-            for name, cases in self.bench.run(controllers).items()
+            name: Result(self.bench.run(x), _mean_return(tested, x), gains.get(name))
+            for name, x in controllers.items()
         }
 
     @cached_property

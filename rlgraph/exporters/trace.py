@@ -83,7 +83,7 @@ def trace(checkpoint: Checkpoint) -> Trace:
     title = f"A {experiment.spec['algorithm']['type']} policy, exported by rlgraph."
     return Trace(
         title=title,
-        description=describe(checkpoint),
+        description=describe(checkpoint, experiment),
         inputs=inputs,
         outputs=outputs,
         steps=steps,

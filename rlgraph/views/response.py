@@ -24,6 +24,7 @@ HEADINGS = {
     "actuator_travel": "actuator travel",
 }
 COLOURS = dict(zip(LABELS, PALETTE, strict=False))
+RUNAWAY = 5  # times the step
 LABEL_WIDTH, CELL = 25, 9
 MOST_STEPS, MOST_SIGNALS = 3, 4  # in the figure: of steps, and of outputs and of inputs
 
@@ -91,8 +92,10 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     if "disturbance" not in bench.phases:
         yield "The plant has no disturbance. To test one: --set env.kwargs.disturbance=LEVEL"
     if any(case.trace.failed for x in comparison.results.values() for case in x.cases):
-        yield "A dash means that the plant passed its state_limit."
-    if (pid := comparison.results.get("pid")) and pid.gains and np.size(pid.gains["kp"]) == 1:
+        yield "A dash stands where the plant passed its state_limit."
+    if (pid := comparison.results.get("pid")) and not pid.cases[0].stable:
+        yield "The search found no PID that holds this plant from its outputs alone."
+    elif pid and pid.gains and np.size(pid.gains["kp"]) == 1:
         gains = (f"{name} {np.ravel(x)[0]:.3g}" for name, x in pid.gains.items())
         yield f"PID: {', '.join(gains)}."
     yield from comparison.notes
@@ -125,7 +128,7 @@ def figure(comparison: Comparison) -> Figure:
     handles = [Line2D([], [], color=colour, label=label) for label, colour in keys.items()]
     handles.append(Line2D([], [], color="black", linestyle="--", linewidth=0.8, label="target"))
     if len(bench.corners) > 1:
-        style: Any = {"color": "grey", "alpha": 0.3, "linewidth": 7}
+        style: Any = {"color": "grey", "alpha": 0.3, "linewidth": 7, "solid_capstyle": "butt"}
         handles.append(Line2D([], [], label="range over the corners", **style))
     figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
     return figure
@@ -142,23 +145,27 @@ def _samples_shown(bench: Bench, cases: list[Case], phase: str) -> range:
 def _draw(
     axes: Axes, cases: dict[str, list[Case]], kind: str, i: int, samples: range, sample_time: float
 ) -> None:
-    """A loop that is unstable even at the nominal plant is drawn last, and sets no scale."""
-    times, held = np.array(samples) * sample_time, kind == "input"
-    for name, own in sorted(cases.items(), key=lambda item: not item[1][0].stable):
-        if not own[0].stable and axes.has_data():
+    """A loop that runs away sets no scale: its nominal line is drawn last, and it has no band."""
+    times, held = np.array(samples) * sample_time, "post" if kind == "input" else None
+
+    def values(case: Case) -> np.ndarray:
+        part = getattr(case.trace, kind)[samples.start : samples.stop, i]
+        return np.pad(part, (0, len(times) - len(part)), constant_values=np.nan)
+
+    for name, own in sorted(cases.items(), key=lambda item: _runs_away(item[1][0])):
+        if _runs_away(own[0]) and axes.has_data():
             axes.set_ylim(axes.get_ylim())
-        values = np.full((len(own), len(samples)), np.nan)
-        for row, case in zip(values, own, strict=True):
-            part = getattr(case.trace, kind)[samples.start : samples.stop, i]
-            row[: len(part)] = part
-        style: Any = {"color": COLOURS[name]}
-        axes.plot(times, values[0], drawstyle="steps-post" if held else "default", **style)
-        if len(own) > 1 and own[0].stable:
-            ends = np.fmin.reduce(values), np.fmax.reduce(values)
-            axes.fill_between(
-                times, *ends, step="post" if held else None, alpha=0.15, lw=0, **style
-            )
+        style = "steps-post" if held else "default"
+        axes.plot(times, values(own[0]), color=COLOURS[name], drawstyle=style)
+        if len(band := [values(x) for x in own if not _runs_away(x)]) > 1:
+            ends = np.min(band, 0), np.max(band, 0)
+            axes.fill_between(times, *ends, step=held, color=COLOURS[name], alpha=0.15, lw=0)
     axes.set_xlim(times[0], times[-1] + sample_time)
+
+
+def _runs_away(case: Case) -> bool:
+    step, trace = case.step, case.trace
+    return trace.failed or np.ptp(trace.output[:, step.output]) > RUNAWAY * abs(step.size)
 
 
 def traces_csv(comparison: Comparison) -> str:
