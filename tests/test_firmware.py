@@ -86,6 +86,39 @@ def test_names_stay_text_and_each_gets_its_own_macro(tmp_path):
     subprocess.run(["gcc", *STRICT, "-c", "my ctl.c"], cwd=tmp_path, check=True)
 
 
+def test_the_header_describes_a_plant(tmp_path):
+    plant = {"num": 1, "den": [1, 1], "sample_time": 0.002, "action_range": [0, 24]}
+    plant |= {"rate_limit": 500, "target": {"random": [3, 7]}, "dict_observation": True}
+    plant |= {"observe_input": True, "names": {"inputs": "*/ volts", "outputs": "speed"}}
+    spec = {"env": {"id": "rlgraph/StateSpace-v0", "kwargs": plant}, "algorithm": "ppo"}
+    spec |= {"preprocess": {"read": {"concat": ["target", "error"]}}, "evaluate": False}
+    blocks = {"actor": [{"dense": "auto"}], "critic": [{"dense": 1}]}
+    spec["network"] = {name: {"input": "read", "layers": x} for name, x in blocks.items()}
+    run = rlgraph.train(spec, tmp_path / "motor", {"train": {"steps": 8, "seed": 7}})
+    header = rlgraph.export(run, tmp_path / "ctl.h").read_text()
+    for fact in (
+        '"motor/last.safetensors", seed 7, step 8',
+        "#define CTL_SAMPLE_TIME 0.002f",
+        'obs[1:2]  "speed target"  trained from 3 to 7',  # What the policy ignores is left out.
+        "#define CTL_OBS_SPEED_TARGET 1",
+        "#define CTL_ACTION_VOLTS 0",
+        "from 0 to 24, changes by at most 1 a sample",
+    ):
+        assert fact in header
+    subprocess.run(["gcc", *STRICT, "-c", "ctl.c"], cwd=tmp_path, check=True)
+
+
+def test_the_header_names_the_columns_of_a_log(tmp_path):
+    rows = "".join(f"{i % 5},{i % 3},{i % 2}\n" for i in range(200))
+    (tmp_path / "log.csv").write_text(f"flow,level,valve\n{rows}")
+    data = {"path": tmp_path / "log.csv", "obs": ["level", "flow"], "action": "valve"}
+    spec = {"data": data | {"action_bounds": [0, 1]}, "algorithm": "bc", "train": {"updates": 2}}
+    header = rlgraph.export(run := rlgraph.train(spec, tmp_path / "run"), tmp_path / "ctl.h")
+    assert "#define CTL_OBS_FLOW 1" in header.read_text()
+    with pytest.raises(rlgraph.UsageError, match="env"):
+        rlgraph.response(run)
+
+
 def test_the_source_replaces_only_an_earlier_export(tmp_path):
     run = random_policy(tmp_path, box(2), box(1), {})
     for name in ("ctl.c", "ctl.h", "ctl.h"):

@@ -73,7 +73,8 @@ def _origin(checkpoint: Checkpoint) -> str:
     path, progress = checkpoint.path.absolute(), checkpoint.progress
     name = f"{path.parent.name}/{path.name}" if path.name in (BEST, LAST) else path.name
     facts = [json.dumps(name), f"seed {checkpoint.spec['train']['seed']}"]
-    if steps := progress.get("steps", progress.get("seen", {}).get("steps")):
+    counted = checkpoint.array("clock/steps").item() if "clock/steps" in checkpoint.names else 0
+    if steps := progress.get("steps", counted):
         facts.append(f"step {steps:,.0f}")
     if progress.get("score") is not None:
         facts.append(f"score {progress['score']:.5g}")
