@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from rlgraph.envs import wheelly as w
+from rlgraph.envs.wheelly import robot as w
 
 FORWARD, BACKWARD, HALT, SPIN_RIGHT = 24, 20, 22, 32
 
@@ -156,3 +156,63 @@ def test_arenas_are_fresh_and_the_robot_never_enters_a_box():
             blocked += info["blocked"]
         assert truncated
     assert len(labels) == 4 and blocked > 0
+
+
+# One step turns by 6.6° or drives 0.0948 m, and either is a progress of 1.
+@pytest.mark.parametrize(
+    ("setting", "move", "sonar", "reward"),
+    [
+        ({"label": (0, 1)}, HALT, 3, 1),
+        ({"label": (0, 1.05)}, HALT, 3, 0.8),
+        ({"label": (0, 0.88)}, HALT, 3, 0.1),
+        ({"label": (0, 0.7)}, BACKWARD, 3, 0.4),
+        ({"label": (0, 2)}, FORWARD, 3, 0.4),
+        ({"label": (0, 2)}, BACKWARD, 3, -0.2),
+        ({"label": (2, 0)}, SPIN_RIGHT, 6, 0.4),
+        ({"label": (-2, 0), "heading": 360}, SPIN_RIGHT, 0, -0.2),
+        ({"label": (0, 4)}, HALT, 3, -0.3),
+        ({"label": (0, 4)}, FORWARD, 3, 0),
+        ({"label": (0, -4)}, FORWARD, 3, -0.3),
+        ({"label": (0, 1), "obstacles": [(0, -0.255)]}, HALT, 3, -1),
+    ],
+)
+def test_the_graded_reward(setting, move, sonar, reward):
+    env = arena(**setting, objective="approach_label")
+    env.state[w.KINDS : w.EXPIRIES], env.state[w.EXPIRIES :] = w.EMPTY, 1000
+    assert act(env, move, sonar)[1] == pytest.approx(reward)
+
+
+def test_the_graded_reward_pays_for_new_cells_and_for_a_label_that_is_only_remembered():
+    env = arena(label=(0, 2), objective="approach_label")
+    rewards = [act(env, HALT, sonar)[1] for sonar in (0, 0, 3, 0)]
+    assert rewards == pytest.approx([-0.15, -0.3, 0.1, 0])
+
+
+def test_the_graded_objective_changes_only_the_reward_and_pays_most_for_the_labels():
+    rng, earned = np.random.default_rng(0), {0: [], 1: []}
+    plain, graded = (arena(label=(0, 1), objective=x) for x in ("find_label", "approach_label"))
+    for _ in range(1000):
+        move = rng.choice([HALT, HALT, FORWARD, BACKWARD, 17, 27])
+        sonar = rng.choice([3, rng.integers(7)])
+        act(plain, move, sonar)
+        _, reward, info = act(graded, move, sonar)
+        assert np.array_equal(plain.state, graded.state)
+        earned[info["label"]].append(reward)
+    assert min(earned[1]) > max(earned[0])
+
+
+def test_the_picture_shows_this_episodes_trail_and_rewards():
+    def pixels(picture, colour):
+        return (np.abs(picture - np.array(colour)).max(-1) < 12).sum()
+
+    env = gymnasium.make("rlgraph/Wheelly-v0", objective="halt", render_mode="rgb_array")
+    env.reset(seed=0)
+    first, green, trail = env.render(), (58, 157, 106), (123, 163, 204)
+    act(env, FORWARD, times=8)
+    driven = env.render()
+    act(env, HALT, times=20)
+    chart = np.s_[first.shape[1] :]
+    assert pixels(driven, trail) > pixels(first, trail) + 10
+    assert pixels(env.render()[chart], green) > 500 > pixels(driven[chart], green)
+    env.reset(seed=0)
+    assert np.array_equal(env.render(), first)

@@ -12,7 +12,7 @@ from scipy.signal import cont2discrete
 import rlgraph
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.envs.plants.dc_motor import MOTOR, TOP_SPEED
-from rlgraph.envs.wheelly import HALT, STRAIGHT
+from rlgraph.envs.wheelly.robot import HALT, STRAIGHT
 
 from .entry import EPISODES, ROOT
 from .measure import columns

@@ -1,4 +1,4 @@
-"""A model of Marco Marini's Wheelly robot: a disc with bumpers, one sonar and a map.
+"""The robot's motion and senses: a disc with bumpers, one sonar and a map.
 
 Angles are clockwise from north (+y), in radians. Obstacles and walls are all upright boxes.
 """
@@ -6,11 +6,8 @@ Angles are clockwise from north (+y), in radians. Obstacles and walls are all up
 import math
 
 import numpy as np
-from gymnasium import spaces
 
-from rlgraph.envs import arguments
-from rlgraph.envs.canvas import BLUE, GREEN, GREY, INK, ORANGE, PALE, PAPER, RED, Canvas
-from rlgraph.envs.compiled import Array, CompiledEnv, clip, helper, normal, uniform
+from rlgraph.envs.compiled import Array, clip, helper, normal, uniform
 
 DT, RADIUS, TOP_SPEED, TURN_RATE = 0.3, 0.15, 0.316, math.radians(22)
 STALL_ANGLE = math.radians(30)  # The speed falls to nothing this far off the wanted heading.
@@ -18,11 +15,9 @@ BUMPER = 0.01  # A bumper closes at this gap.
 SONAR_RANGE, SONAR_SPREAD, SONAR_NOISE, SAFE_ECHO = 3.0, math.radians(15), 0.05, 0.2
 NO_ECHO = 99.0  # stands for an infinite range, so that the state stays finite
 WALL, OBSTACLE, NEAREST_OBSTACLE, FARTHEST_OBSTACLE = 5.0, 0.2, 1.0, 3.0
-LABEL_NEAR, LABEL_FAR = 0.8, 1.0
 CELL, SIDE, MEMORY, SECTORS = 0.2, 51, round(300 / DT), 24
 MIDDLE = SIDE // 2
 HALT, STRAIGHT = 22, 3  # actions
-OBJECTIVES = ("halt", "find_label")  # params[0] is an index into these
 
 UNKNOWN, EMPTY, HINDERED, LABELLED = range(4)
 FREE, FORWARD_ONLY, ECHO_BLOCKS = 3, 2, 4  # canMoveStates
@@ -206,8 +201,8 @@ def read_map(state: Array, obs: Array) -> None:
 
 
 @helper
-def sense(state: Array, rng: Array, obs: Array) -> tuple[bool, bool]:
-    """Fill obs. Returns whether the label is at the wanted range, and whether the map grew."""
+def sense(state: Array, rng: Array, obs: Array) -> tuple[float, bool]:
+    """Fill obs. Returns the label's true range if the sonar hears it, and whether the map grew."""
     distance, labelled = ping(state)
     state[ECHO] = clip(distance + SONAR_NOISE * normal(rng), 0.0, NO_ECHO)
     learnt = map_echo(state, labelled)
@@ -216,7 +211,7 @@ def sense(state: Array, rng: Array, obs: Array) -> tuple[bool, bool]:
     obs[0] = forward + (not rear)
     state[BLOCKED] = obs[0] != FREE
     read_map(state, obs)
-    return labelled and LABEL_NEAR <= distance <= LABEL_FAR, learnt
+    return distance if labelled else math.inf, learnt
 
 
 @helper
@@ -239,65 +234,3 @@ def reset(state: Array, params: Array, rng: Array, obs: Array) -> None:
         place(state, OBSTACLE_COUNT + wall, 2 * WALL * east, 2 * WALL * north, WALL)
     state[HEADING] = uniform(rng, -math.pi, math.pi)
     sense(state, rng, obs)
-
-
-def step(state: Array, params: Array, rng: Array, action: Array, obs: Array) -> tuple[float, bool]:
-    move, sonar = int(action[0]), int(action[1])
-    state[NOW] += 1
-    state[SONAR] = math.radians(-90 + 30 * sonar)
-    drive(state, move)
-    at_label, learnt = sense(state, rng, obs)
-    state[LABEL] = 0
-    if state[BLOCKED]:
-        return -1.0, False
-    if params[0] == 0:
-        return 1.0 if move == HALT else 0.0, False
-    state[LABEL] = at_label and move == HALT and sonar == STRAIGHT
-    return 1.0 if state[LABEL] or learnt else -0.1, False
-
-
-def draw(state: Array, params: Array) -> Array:
-    """The robot's map in pale colours, under the true arena."""
-    edge = WALL + CELL
-    canvas = Canvas(-edge, edge, -edge, edge, 624)
-    canvas.box((0, 0), 2 * edge, 2 * edge, INK)
-    canvas.box((0, 0), 2 * WALL, 2 * WALL, PALE)
-    colours = {EMPTY: PAPER, HINDERED: GREY + "90", LABELLED: GREEN + "60"}
-    for cell in np.flatnonzero(state[EXPIRIES:] > state[NOW]):
-        centre = CELL * (np.array([cell % SIDE, cell // SIDE]) - MIDDLE)
-        canvas.box(centre, CELL, CELL, colours[int(state[KINDS + cell])])
-    for box, (x, y, half) in enumerate(state[BOXES:KINDS].reshape(-1, 3)[:OBSTACLE_COUNT]):
-        canvas.box((x, y), 2 * half, 2 * half, INK if box else GREEN)
-
-    def towards(angle: float, distance: float) -> tuple[float, float]:
-        angle += state[HEADING]
-        return state[X] + distance * math.sin(angle), state[Y] + distance * math.cos(angle)
-
-    robot, reach = (state[X], state[Y]), min(state[ECHO], SONAR_RANGE)
-    arc = [towards(state[SONAR] + a, reach) for a in np.linspace(-SONAR_SPREAD, SONAR_SPREAD, 9)]
-    canvas.polygon([robot, *arc], ORANGE + "60")
-    canvas.disc(robot, RADIUS, RED if state[BLOCKED] else BLUE)
-    canvas.line([robot, towards(0, RADIUS)], PAPER, 0.04)
-    return canvas.pixels()
-
-
-class Wheelly(CompiledEnv):
-    def __init__(self, objective: str = "find_label", render_mode: str | None = None) -> None:
-        signals: dict[str, spaces.Space] = {
-            "canMoveStates": spaces.Discrete(6),
-            "sectorDistances": spaces.Box(0.0, SONAR_RANGE, (SECTORS,)),
-            "sectorStates": spaces.MultiDiscrete([4] * SECTORS),
-        }
-        super().__init__(
-            reset,
-            step,
-            observation_space=spaces.Dict(signals),
-            action_space=spaces.Dict(move=spaces.Discrete(40), sensorAction=spaces.Discrete(7)),
-            state_size=STATE_SIZE,
-            params=[OBJECTIVES.index(arguments.choice("objective", objective, OBJECTIVES))],
-            time_limit=2000,
-            info={"blocked": BLOCKED, "label": LABEL},
-            draw=draw,
-            render_mode=render_mode,
-            render_fps=30,
-        )

@@ -1,0 +1,54 @@
+"""A model of Marco Marini's Wheelly robot."""
+
+from functools import partial
+from typing import Any
+
+from gymnasium import spaces
+
+from rlgraph.envs import arguments
+from rlgraph.envs.compiled import CompiledEnv
+from rlgraph.envs.wheelly import robot
+from rlgraph.envs.wheelly.objectives import OBJECTIVES, step
+from rlgraph.envs.wheelly.picture import draw
+
+
+class Wheelly(CompiledEnv):
+    def __init__(self, objective: str = "find_label", render_mode: str | None = None) -> None:
+        # Kept only for the picture, and so outside the state that a checkpoint holds.
+        self.trail: list[tuple[float, float]] = []
+        self.rewards: list[float] = []
+        signals: dict[str, spaces.Space] = {
+            "canMoveStates": spaces.Discrete(6),
+            "sectorDistances": spaces.Box(0.0, robot.SONAR_RANGE, (robot.SECTORS,)),
+            "sectorStates": spaces.MultiDiscrete([4] * robot.SECTORS),
+        }
+        super().__init__(
+            robot.reset,
+            step,
+            observation_space=spaces.Dict(signals),
+            action_space=spaces.Dict(move=spaces.Discrete(40), sensorAction=spaces.Discrete(7)),
+            state_size=robot.STATE_SIZE,
+            params=[OBJECTIVES.index(arguments.choice("objective", objective, OBJECTIVES))],
+            time_limit=2000,
+            info={"blocked": robot.BLOCKED, "label": robot.LABEL},
+            draw=partial(draw, trail=self.trail, rewards=self.rewards),
+            render_mode=render_mode,
+            render_fps=30,
+        )
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, float]]:
+        result = super().reset(seed=seed, options=options)
+        self.trail[:], self.rewards[:] = [self._position()], []
+        return result
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, float]]:
+        result = super().step(action)
+        if self.render_mode:
+            self.trail.append(self._position())
+            self.rewards.append(result[1])
+        return result
+
+    def _position(self) -> tuple[float, float]:
+        return self.state.item(robot.X), self.state.item(robot.Y)
