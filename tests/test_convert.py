@@ -1,6 +1,7 @@
 import random
 import textwrap
 
+import numpy as np
 import pytest
 import yaml
 from typer.testing import CliRunner
@@ -61,6 +62,7 @@ agents:
   small:
 {textwrap.indent(AGENT.replace("TDAgentSingleNN", "PPOAgent") + "ppoEpsilon: 0.1", "    ")}
 """
+WORLD = "environment: {class: a.WorldEnvironment}\n"
 
 
 @pytest.fixture
@@ -122,13 +124,60 @@ def test_an_objective_with_other_settings_is_no_match(convert):
 
 
 def test_signals_and_heads_that_the_environment_lacks_are_named(convert):
-    text = AGENT.replace("input: canMoveStates", "input: contacts").replace("sensorAction", "halt")
+    text = AGENT.replace("input: canMoveStates", "input: sensor").replace("sensorAction", "halt")
     conversion = convert(text.replace("outputSize: 40", "outputSize: 15"))
     network, notes = conversion.spec["network"], "\n".join(conversion.notes)
     assert network["body"]["concat"] == ["code", "seen"]
     assert network.keys() == {"body", "skip", "move", "sensorAction", "critic"}
-    for words in ("signals: contacts", "signals: bumps", "halt", "no head sensorAction", "not 15"):
+    for words in ("signals: sensor", "signals: bumps", "halt", "no head sensorAction", "not 15"):
         assert words in notes
+
+
+def test_later_releases_name_files_from_the_folder_of_the_file_that_names_them(tmp_path, convert):
+    (tmp_path / "conf").mkdir()
+    (tmp_path / "conf/small.yml").write_text(AGENT)
+    (tmp_path / "conf/room.yml").write_text("objective: ../stay.yml\nradarGrid: 0.1")
+    (tmp_path / "stay.yml").write_text("[{class: AvoidContact}, {class: ActionSet, move: 22}]")
+    (tmp_path / "seek.yml").write_text("[{class: AvoidContact}, {class: a.MoveToLabel}]")
+    text = "agent: conf/small.yml\nenvironment: conf/room.yml\nrobot: conf/absent.yml\n"
+    conversion, inline = convert(text), convert(APPLICATION)
+    assert conversion.spec == inline.spec
+    for note in (": robot", " from conf/small.yml: modelPath", " from conf/room.yml: radarGrid"):
+        assert f"not carried over{note}" in conversion.notes
+    graded = convert(text + "rewardFunction: seek.yml")
+    assert graded.spec["env"]["kwargs"] == {"objective": "approach_label"}
+    with pytest.raises(UsageError, match=r"agent.yml:4: rewardFunction: .* no file .*lost.yml"):
+        convert(text + "rewardFunction: lost.yml")
+    (tmp_path / "conf/small.yml").write_text(AGENT.replace("eta: 30e-6", "eta: fast"))
+    with pytest.raises(UsageError, match=r"small.yml:5: eta: it must be a number"):
+        convert(text)
+
+
+def sensed(conversion, tmp_path, name):
+    """A block's first four values, for an unknown, an empty, a hindered and a labelled sector."""
+    spec = conversion.spec | {"train": {"steps": 1}, "evaluate": False}
+    policy = rlgraph.train(spec, tmp_path / name).policy()
+    states, distances = np.resize([0, 1, 2, 3], 24), np.resize([0, 0, 1.5, 2.5], 24)
+    obs = {"canMoveStates": 3, "sectorStates": states, "sectorDistances": distances}
+    return policy.outputs(obs)[name].ravel()[:4].tolist()
+
+
+@pytest.mark.parametrize(
+    ("processor", "header", "values"),
+    [
+        ("class: NotProcessor, input: knownSectors", "", [1, 0, 0, 0]),
+        ("class: EqualsToProcessor, input: sectorStates, value: 2", "", [0, 0, 1, 0]),
+        ("class: EqualsToProcessor, input: sectorStates, value: 2", WORLD, [0, 0, 1, 1]),
+        ("class: EqualsToProcessor, input: sectorStates, value: 3", WORLD, [0, 0, 0, 1]),
+        ("class: AndProcessor, inputs: [markerStates, sectorStates]", "", [0, 0, 0, 1]),
+        ("class: PartitionProcessor, input: markerDistances, numTiles: 3", "", [0, 0, 0, 2]),
+    ],
+)
+def test_the_signals_of_other_releases_keep_their_meaning(
+    convert, tmp_path, processor, header, values
+):
+    text = AGENT.replace("class: FeaturesProcessor, input: canMoveStates", processor)
+    assert sensed(convert(header + text), tmp_path, "bumps") == values
 
 
 def test_an_older_agent_has_a_rate_for_each_output(convert):
@@ -156,7 +205,10 @@ def test_a_key_stays_within_its_comment(convert):
         (AGENT.replace("dropOut: 0.8", "dropOut: 0"), "probability of keeping"),
         (AGENT.replace("type: relu", "type: rellu"), "did you mean 'relu'"),
         (AGENT.replace("name: spare,", "name: rings,"), "defined twice"),
-        (AGENT.replace("bumps, code, seen", "camera"), "no critic that works without camera"),
+        (AGENT.replace("bumps, code, seen", "sensor"), "sensor, and the critic cannot"),
+        (AGENT.replace("bumps, code", "camera, code"), "move would no longer sense camera"),
+        (AGENT.replace("input: canMoveStates", "input: contacts"), "no longer sense contacts"),
+        (AGENT.replace("input: sectorStates", "input: cellStates"), "sense distances, the map"),
         (AGENT.replace("[body, body]", "[body, bumps]"), "one shape"),
     ],
     ids=lambda text: text[:24],
