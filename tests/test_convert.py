@@ -129,6 +129,8 @@ def test_signals_and_heads_that_the_environment_lacks_are_named(convert):
     network, notes = conversion.spec["network"], "\n".join(conversion.notes)
     assert network["body"]["concat"] == ["code", "seen"]
     assert network.keys() == {"body", "skip", "move", "sensorAction", "critic"}
+    assert network["sensorAction"]["layers"][1:] == ["tanh", {"softmax": 0.434}]
+    assert conversion.spec["algorithm"]["actor_weights"] == {"move": 10, "sensorAction": 10}
     for words in ("signals: sensor", "signals: bumps", "halt", "no head sensorAction", "not 15"):
         assert words in notes
 

@@ -24,6 +24,7 @@ from rlgraph.views.text import visible
 
 ENV = "rlgraph/Wheelly-v0"
 AGENTS = ("TDAgentSingleNN", "PPOAgent")
+TEMPERATURE = 0.434  # of a head that is added, as in most of Wheelly's own
 # The terms of each of our objectives, as Wheelly's classes with their settings.
 OBJECTIVES = {
     "halt": [("AvoidContact", {}), ("ActionSet", {"move": 22})],
@@ -84,9 +85,7 @@ class Conversion:
         for part in ("robot", "controller", "modeller"):
             root.find(part)  # Once it is reached, each of its keys is named as left alone.
         if "environment" in root:
-            self.note(
-                f"{ENV} stands in for the robot and its world, with fixed settings of its own"
-            )
+            self.note(f"{ENV} stands in for the robot and its world, with fixed settings")
         return root.find("environment")
 
     def objective(self, root: Entry, environment: Entry | None) -> str:
@@ -149,10 +148,10 @@ class Conversion:
     def with_every_head(self, network: Blocks) -> Blocks:
         for head, size in self.heads.items():
             if head not in network:
-                self.note(f"the agent has no head {head}, so it gets a dense layer and a softmax")
+                self.note(f"the agent has no head {head}, so it gets dense, tanh and softmax")
                 source = {k: v for k, v in network["critic"].items() if k != "layers"}
                 dense = {"dense": {"units": size, "init": "glorot"}}
-                network[head] = {**source, "layers": [dense, "softmax"]}
+                network[head] = {**source, "layers": [dense, "tanh", {"softmax": TEMPERATURE}]}
             sized = [x["dense"] for x in network[head]["layers"] if "dense" in x]
             if sized and sized[-1]["units"] != size:
                 self.note(f"{head} has {size} actions here, not {sized[-1]['units']}")
@@ -162,6 +161,10 @@ class Conversion:
     def algorithm(self, agent: Entry) -> dict[str, Any]:
         alphas = agent["alphas"]
         weights = {head: alphas[head].of(float) for head in self.heads if head in alphas}
+        for head in self.heads:
+            if weights and head not in weights:  # A weight of 1 can be far too fast.
+                self.note(f"{head} has no alpha, so it takes that of the other head")
+                weights[head] = min(weights.values())
         if "eta" in agent or "critic" not in alphas:
             rate = agent["eta"].of(float)
         else:  # Older agents have a rate for each output, and no common one.
