@@ -19,6 +19,7 @@ from rlgraph.control import lqr, pid, search
 from rlgraph.control.bench import Bench, corners
 from rlgraph.control.measures import step_measures
 from rlgraph.control.setup import Setup
+from rlgraph.envs.plants.state_space import StateSpace
 
 NAMES = {"rise_time": "RiseTime", "settling_time": "SettlingTime", "overshoot": "Overshoot"}
 LAG = {"num": 1, "den": [[1, 1]] * 3, "sample_time": 0.2, "horizon": 150, "action_range": 1e4}
@@ -238,11 +239,16 @@ def test_a_plant_in_python_gives_the_same_traces():
 
 
 def test_refusals(run, tmp_path):
+    class Bent(StateSpace):
+        def step(self, action):
+            return super().step(action**3)
+
     pole = {"env": "CartPole-v1", "algorithm": "a2c", "train": {"steps": 40}, "evaluate": False}
     for folder, options, problem in (
         (rlgraph.train(pole, tmp_path), {}, "CartPole-v1 is none"),
         (run, {"overrides": {"env.wrappers": ["RecordEpisodeStatistics"]}}, "env.wrappers"),
         (run, {"overrides": {"env.kwargs.target": 0}}, "no step"),
+        (run, {"env": Bent(**CARTS)}, "subclass"),
         (run, {"only": "mpc"}, "policy, pid, lqr"),
         (run, {"out": tmp_path / "x.txt"}, "must end in"),
         (run, {"out": run / "metrics.csv", "only": "policy"}, "is needed by"),

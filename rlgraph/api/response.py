@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from html import escape
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from rlgraph.api.environment import Env, Overrides, for_run
+from rlgraph.api.notebook import image
 from rlgraph.api.output import Paths, paths_of, write_output
 from rlgraph.control.comparison import Comparison
 from rlgraph.views import response as views
@@ -16,13 +18,12 @@ from rlgraph.views.figures import format_of, render
 class Response(Comparison):
     """As text it is the table, and in a notebook it shows the figure too."""
 
-    run: Path
-
     def __repr__(self) -> str:
         return views.table(self)
 
-    def _repr_png_(self) -> bytes:
-        return render(self.figure(), "png")
+    def _repr_html_(self) -> str:
+        picture = image(render(self.figure(), "png"), "png", "step responses")
+        return f"<pre>{escape(str(self))}</pre>{picture}"
 
     def figure(self) -> Figure:
         return views.figure(self)
@@ -54,7 +55,6 @@ def response(
         format_of(path, "csv")
     with for_run(run, env, overrides) as changes:
         found = Response(run, checkpoint, [only] if isinstance(only, str) else only, changes)
-    found.run = Path(run)
     for path in paths:
         found.save(path)
     return found

@@ -47,7 +47,7 @@ class Comparison:
         stored = Checkpoint.find(run, checkpoint)
         tested = Setup.of(experiment := in_setting(stored, overrides))
         names = _chosen(only, tested)
-        self.bench, self.notes = Bench(tested), list[str]()
+        self.run, self.bench, self.notes = run, Bench(tested), list[str]()
         controllers, gains = {}, {}
         if "policy" in names:
             act = partial(act_program, experiment, stream=None)

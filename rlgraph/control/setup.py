@@ -6,8 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from rlgraph.compiler.experiment import Experiment
+from rlgraph.envs.chain import chain_of
+from rlgraph.envs.compiled import is_built_in
+from rlgraph.envs.given import LentEnv
 from rlgraph.envs.plants import reading
 from rlgraph.envs.plants.plant import LinearModel, Plant
 from rlgraph.errors import UsageError
@@ -31,10 +35,10 @@ class Setup:
                 "rlgraph/StateSpace-v0, rlgraph/DCMotor-v0 or rlgraph/FMU-v0. For an episode of "
                 "any other environment, use `rlgraph plot`"
             )
-        if settings["wrappers"]:
+        if settings["wrappers"] or not all(map(_is_plain, chain_of(env))):
             raise UsageError(
-                "env.wrappers may change the plant's signals, so its responses cannot be measured. "
-                'If they do not, add --set "env.wrappers=[]"'
+                "a wrapper, or a subclass's own step, may change the plant's signals, so its "
+                'responses cannot be measured. If env.wrappers do not, add --set "env.wrappers=[]"'
             )
         return cls(experiment, plant)
 
@@ -87,3 +91,10 @@ class Setup:
     def variant(self, corner: Any = 0, **changes: Any) -> Plant:
         """The plant at one corner, starting at rest."""
         return self.plant.at(corner, initial_state=self.initial_state, **changes)
+
+
+def _is_plain(link: Any) -> bool:
+    """Whether it adds nothing that the plant's variants would lack."""
+    if isinstance(link, Plant):
+        return is_built_in(link.step) and is_built_in(link.reset)
+    return type(link) in (OrderEnforcing, PassiveEnvChecker, TimeLimit, LentEnv)
