@@ -12,8 +12,6 @@ import typer
 import rlgraph
 from rlgraph.cli.common import CheckpointOption, RunFolder, Settings, Which, app
 
-FIGURE = "response.png"
-
 
 class Controller(StrEnum):
     policy = "policy"
@@ -30,7 +28,7 @@ def response(
             "-o",
             "--out",
             metavar="FILE",
-            help=f"A .png, .svg or .pdf figure, or .csv traces. Repeatable; else RUN/{FIGURE}.",
+            help="A .png, .svg or .pdf figure, or .csv traces. Repeatable; else RUN/response.png.",
         ),
     ] = None,
     only: Annotated[
@@ -42,8 +40,9 @@ def response(
 ) -> None:
     """Measure a plant's step responses under the policy, beside a tuned PID and LQR."""
     from rlgraph.spec.overrides import parse_settings
+    from rlgraph.training.folder import RESPONSE
 
-    out = out or ([run / FIGURE] if run.is_dir() and not as_json else [])
+    out = out or ([run / RESPONSE] if run.is_dir() and not as_json else [])
     overrides = parse_settings(settings or [])
     with redirect_stdout(sys.stderr):  # An environment may print.
         found = rlgraph.response(

@@ -17,7 +17,8 @@ from rlgraph.control.linear import Gains
 from rlgraph.control.search import explore, refine
 from rlgraph.control.setup import Array, Setup
 
-Starts = tuple[Callable[[Array], "PID"], list[tuple]]  # a family, and the bounds of its points
+Family = Callable[[Array], "PID"]
+Starts = tuple[Family, list[tuple]]  # with the bounds of its points
 BUMP = 0.1  # of an input's range
 
 
@@ -50,13 +51,14 @@ def tune(setup: Setup) -> PID:
     names = setup.plant.names
     if setup.plant.model and len(names.outputs) > len(names.inputs):
         families.append(_from_lqr(setup))
-    starts = []
-    for family, bounds in families:
-        cost, point = explore(setup, lambda x, family=family: family(x).gains(setup), bounds)
-        starts.append((cost, family, point))
-    _, family, point = min(starts, key=lambda x: x[0])
-    free, point = _around(family(point), setup)
-    return free(refine(setup, lambda x: free(x).gains(setup), point))
+
+    def in_gains(family: Family) -> Callable[[Array], Gains]:
+        return lambda point: family(point).gains(setup)
+
+    starts = [(*explore(setup, in_gains(family), bounds), family) for family, bounds in families]
+    _, point, family = min(starts, key=lambda start: start[0])
+    family, point = _around(family(point), setup)
+    return family(refine(setup, in_gains(family), point))
 
 
 def _from_step_tests(setup: Setup) -> Starts:
@@ -121,7 +123,7 @@ def _from_lqr(setup: Setup) -> Starts:
     return family, lqr.BOUNDS
 
 
-def _around(start: PID, setup: Setup) -> tuple[Callable[[Array], PID], Array]:
+def _around(start: PID, setup: Setup) -> tuple[Family, Array]:
     """All PIDs, and this one's point. A gain changes by ratios, but can pass through 0."""
     terms, span = np.array([start.kp, start.ki, start.kd]), setup.input_span[:, None]
     scales = 0.3 * span * np.abs(terms / span).max(axis=1, keepdims=True) + 1e-30

@@ -79,7 +79,7 @@ class Setup:
     def initial_output(self) -> Array:
         with self.variant() as plant:
             plant.reset(seed=0)
-            return plant.state[plant.signal("output")].copy()
+        return plant.state[plant.signal("output")]
 
     @cached_property
     def error_weights(self) -> Array:

@@ -119,15 +119,11 @@ def _observed(plant: "Plant") -> list[str]:
 
 
 def _logged(layout: Layout, columns: Any) -> Signals:
-    """The columns of a log, as `data` lists them."""
-    by_path = {(k,): x for k, x in columns.items()} if isinstance(columns, dict) else {(): columns}
-    signals = {}
-    for leaf in layout.leaves:
-        names = np.ravel(by_path.get(leaf.path) or []).tolist()
-        if len(names) == leaf.low.size:
-            ranges = map(_range, leaf.low.flat, leaf.high.flat)
-            signals[leaf.path] = list(zip(names, ranges, strict=True))
-    return signals
+    """The columns of a log, if `data` lists them."""
+    lists = [columns.get(x.name) for x in layout.leaves] if isinstance(columns, dict) else [columns]
+    names = [str(name) for listed in lists for name in np.ravel(listed or [])]
+    ranges = [_range(*ends) for x in layout.leaves for ends in np.broadcast(x.low, x.high)]
+    return _by_leaf(layout, names, ranges) if len(names) == layout.size else {}
 
 
 def _by_leaf(layout: Layout, names: Sequence[str], meanings: Sequence[str]) -> Signals:

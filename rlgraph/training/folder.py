@@ -16,7 +16,8 @@ from rlgraph.training.files import discard_partial, retry_while_busy
 
 SPEC, METRICS, SUMMARY = "spec.yaml", "metrics.csv", "summary.json"
 DIAGRAM, CURVES, TENSORBOARD, LOCK = "diagram.mmd", "curves.png", "tensorboard", ".lock"
-PLOT, GIF = "overview.png", "play.gif"  # what `plot` and `play` write there by default
+# What `plot`, `play` and `response` write there by default.
+PICTURES = PLOT, GIF, RESPONSE = "overview.png", "play.gif", "response.png"
 DIVERGENCE = "diverged.json"  # the health of a run at the step where it diverged
 EVENTS_SUFFIX = ".rlgraph"
 # A checkpoint goes last, so that a folder that is being cleared still counts as a run.
@@ -65,7 +66,7 @@ def lock(folder: Path) -> Iterator[None]:
 def claim(folder: Path, resume: bool, overwrite: bool) -> Iterator[bool]:
     """Hold a folder in which a run may be written, and say whether it has one already."""
     with lock(folder):
-        found = [name for name in (PLOT, GIF, *FILES) if os.path.lexists(folder / name)]
+        found = [name for name in (*PICTURES, *FILES) if os.path.lexists(folder / name)]
         if folders := [name for name in found if (folder / name).is_dir()]:
             raise UsageError(f"{folder / folders[0]} is a folder; choose another --out")
         if foreign := _foreign(folder, found):
@@ -122,7 +123,7 @@ def clear(folder: Path, keep: tuple[str, ...] = ()) -> None:
     """Delete what a run and the commands that show it write, and nothing else."""
     pattern = r"best-until-\d+\.safetensors"
     earlier = [x for x in folder.glob("best-until-*") if re.fullmatch(pattern, x.name)]
-    named = [folder / name for name in (PLOT, GIF, *FILES) if name not in keep]
+    named = [folder / name for name in (*PICTURES, *FILES) if name not in keep]
     for path in (*earlier, *event_files(folder), *named):
         remove(path)
     with suppress(OSError):  # It is missing, or holds the user's own logs.

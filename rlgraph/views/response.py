@@ -146,7 +146,8 @@ def _draw(
     axes: Axes, cases: dict[str, list[Case]], kind: str, i: int, samples: range, sample_time: float
 ) -> None:
     """A loop that runs away sets no scale: its nominal line is drawn last, and it has no band."""
-    times, held = np.array(samples) * sample_time, "post" if kind == "input" else None
+    times = np.array(samples) * sample_time
+    held: Any = "post" if kind == "input" else None
 
     def values(case: Case) -> np.ndarray:
         part = getattr(case.trace, kind)[samples.start : samples.stop, i]
