@@ -11,6 +11,7 @@ from typing import Any
 
 from rlgraph.compiler.relocation import Relocation, pure_path
 from rlgraph.data import local_dataset
+from rlgraph.envs import FMU_ID
 from rlgraph.spec.document import MAX_BYTES, dump
 from rlgraph.user_code import file_of, location_of
 
@@ -58,6 +59,17 @@ def log_path(spec: Mapping[str, Any]) -> str | None:
     return data.get("path") if isinstance(data, dict) else data
 
 
+def fmu_arguments(spec: Mapping[str, Any]) -> Iterator[tuple[str, dict]]:
+    """The key of each `kwargs` whose `path` is an FMU, and that map."""
+    evaluate, env_id = spec.get("evaluate"), None
+    scoring = evaluate.get("env") if isinstance(evaluate, dict) else None
+    for key, env in (("env.kwargs", spec.get("env")), ("evaluate.env.kwargs", scoring)):
+        if isinstance(env, dict) and (env_id := env.get("id") or env_id) == FMU_ID:
+            kwargs = env.get("kwargs")
+            if isinstance(kwargs, dict) and isinstance(kwargs.get("path"), str):
+                yield key, kwargs
+
+
 def with_locations(
     spec: Spec, code: Callable[[str], str], other: Callable[[str], str] = str
 ) -> Spec:
@@ -70,6 +82,8 @@ def with_locations(
         spec["train"]["init_from"] = other(origin)
     if log := log_path(spec):
         spec["data"]["path"] = other(log)
+    for _, kwargs in fmu_arguments(spec):
+        kwargs["path"] = other(kwargs["path"])
     return spec
 
 
@@ -79,6 +93,8 @@ def anchor_paths(spec: Spec, source: Path, overrides: Mapping[str, Any]) -> None
         holder[key] = anchor_reference(holder[key], source)
     if origin := init_from(spec):
         spec["train"]["init_from"] = _anchor_input(origin, source, ".".join(INIT_FROM) in overrides)
+    for key, kwargs in fmu_arguments(spec):
+        kwargs["path"] = _anchor_input(kwargs["path"], source, f"{key}.path" in overrides)
     if log := log_path(spec):
         path = _anchor_input(log, source, bool(overrides.keys() & {"data", ".".join(LOG)}))
         path = path if os.path.exists(path) else local_dataset(log) or path

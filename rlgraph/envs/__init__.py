@@ -14,9 +14,11 @@ if TYPE_CHECKING:
 
 __all__ = ["CompiledEnv", "compiled_equivalent", "helper", "normal", "twin", "uniform"]
 
+FMU_ID = "rlgraph/FMU-v0"
 BUILT_IN = {
     "rlgraph/Cue-v0": "rlgraph.envs.cue:Cue",
     "rlgraph/DCMotor-v0": "rlgraph.envs.plants.dc_motor:DCMotor",
+    FMU_ID: "rlgraph.envs.plants.fmu:FMU",
     "rlgraph/Reacher-v0": "rlgraph.envs.reacher:Reacher",
     "rlgraph/StateSpace-v0": "rlgraph.envs.plants.state_space:StateSpace",
     "rlgraph/Wheelly-v0": "rlgraph.envs.wheelly:Wheelly",

@@ -18,7 +18,7 @@ from safetensors.numpy import save_file
 
 from rlgraph import spaces
 from rlgraph.compiler.experiment import Experiment, compile_spec
-from rlgraph.compiler.references import init_from, log_path
+from rlgraph.compiler.references import fmu_arguments, init_from, log_path
 from rlgraph.compiler.relocation import Relocation
 from rlgraph.compiler.sources import Sources, edited, relocated, sources_of
 from rlgraph.envs.interface import Interface
@@ -66,7 +66,7 @@ def _header(path: Path, format: int, experiment: Experiment, progress: Mapping[s
 
 
 def _provenance(spec: dict[str, Any], sources: Sources, folder: str) -> Header:
-    names_files = sources or init_from(spec) or log_path(spec)
+    names_files = sources or init_from(spec) or log_path(spec) or any(fmu_arguments(spec))
     return {
         "spec": spec,
         "sources": sources,

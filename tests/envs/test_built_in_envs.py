@@ -8,10 +8,10 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
-from rlgraph.envs import BUILT_IN, EQUIVALENTS
+from rlgraph.envs import BUILT_IN, EQUIVALENTS, FMU_ID
 
 PLANT = {"A": -1, "B": 1, "C": 1, "sample_time": 0.1, "sensor_noise": 0.1}
-each_env = pytest.mark.parametrize("env_id", [*BUILT_IN, *EQUIVALENTS])
+each_env = pytest.mark.parametrize("env_id", [x for x in BUILT_IN | EQUIVALENTS if x != FMU_ID])
 
 
 def make(env_id, **kwargs):

@@ -6,7 +6,7 @@ RATES is [A B E], READOUT is [C D F], and DYNAMICS is RATES discretised by zero-
 from rlgraph.envs.compiled import Array, helper
 from rlgraph.envs.plants import loop
 from rlgraph.envs.plants import parts as p
-from rlgraph.envs.plants.parts import has, part, setting
+from rlgraph.envs.plants.parts import has, inlined, part, setting
 
 TERMS, SMALL = 10, 0.125  # This many terms of exp's series reach 1e-16 for a matrix this small.
 
@@ -36,7 +36,7 @@ def step(state: Array, params: Array, rng: Array, action: Array, obs: Array) -> 
     return loop.conclude(state, params, rng, obs, cost, failed), failed
 
 
-@helper
+@inlined
 def multiply(state: Array, params: Array, matrix: int, result: int) -> None:
     """Multiply a matrix of params by [x u d], into a part of state."""
     weights, out = params[part(params, matrix)], state[part(params, result)]

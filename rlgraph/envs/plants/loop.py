@@ -10,7 +10,7 @@ import numpy as np
 
 from rlgraph.envs.compiled import Array, clip, helper, normal, uniform
 from rlgraph.envs.plants import parts as p
-from rlgraph.envs.plants.parts import has, part, setting
+from rlgraph.envs.plants.parts import has, inlined, part, setting
 
 PLOT_POINTS = 240  # HISTORY keeps this many pairs of outputs and targets, for drawing
 INSTANT = 1e-8  # Times closer than this share of a step are one, whatever their rounding.
@@ -26,16 +26,17 @@ def begin(state: Array, params: Array, rng: Array) -> None:
     drawn, changes = state[part(params, p.DRAWN)], params[part(params, p.VARIATION)]
     for i in range(len(drawn)):
         drawn[i] = params[i]
-    draw, point = -1.0, 0.0
+    draw, point, share = -1.0, 0.0, setting(params, p.CORNER_SHARE)
+    at_corner = len(changes) > 0 and share > 0 and uniform(rng, 0.0, 1.0) < share
     for i in range(0, len(changes), 3):
         if changes[i] != draw:
             draw, point = changes[i], uniform(rng, -1.0, 1.0)
-        drawn[int(changes[i + 1])] += point * changes[i + 2]
+        drawn[int(changes[i + 1])] += (np.sign(point) if at_corner else point) * changes[i + 2]
     follow(params[part(params, p.START)], 0, rng, state[part(params, p.X)])
     follow(params[part(params, p.TARGETS)], 0, rng, state[part(params, p.NEXT_TARGET)])
 
 
-@helper
+@inlined
 def follow(profile: Array, now: int, rng: Array, signal: Array) -> None:
     """Give the signal its next level if a period of the profile begins now. The last one stays."""
     every, size = int(profile[0]), len(signal)
@@ -45,7 +46,7 @@ def follow(profile: Array, now: int, rng: Array, signal: Array) -> None:
             signal[i] = uniform(rng, profile[lows + i], profile[lows + size + i])
 
 
-@helper
+@inlined
 def actuate(state: Array, params: Array, rng: Array, action: Array) -> float:
     """Pass the action through the actuators' limits, set the disturbance, and give their cost."""
     now, cost = int(state[p.NOW]), 0.0
@@ -90,7 +91,7 @@ def drive(state: Array, params: Array, i: int, at: float) -> float:
     return max(until - sent, at + INSTANT)
 
 
-@helper
+@inlined
 def confine(state: Array, params: Array) -> bool:
     """Move on to the next state, and say whether it had to be held at its limit."""
     x, next_x = state[part(params, p.X)], state[part(params, p.NEXT_X)]
@@ -101,7 +102,7 @@ def confine(state: Array, params: Array) -> bool:
     return failed
 
 
-@helper
+@inlined
 def conclude(
     state: Array, params: Array, rng: Array, obs: Array, cost: float, failed: bool
 ) -> float:
@@ -126,7 +127,7 @@ def report(state: Array, params: Array, rng: Array, obs: Array) -> None:
     observe(state, params, rng, obs)
 
 
-@helper
+@inlined
 def compare(state: Array, params: Array) -> None:
     """Work out the outputs' errors against the target that the agent last saw."""
     output, seen = state[part(params, p.OUTPUT)], state[part(params, p.NEXT_TARGET)]
@@ -145,7 +146,7 @@ def plot_point(state: Array, params: Array) -> int:
     return int(min(state[p.NOW], horizon) * min(horizon, PLOT_POINTS) / horizon)
 
 
-@helper
+@inlined
 def sense(params: Array, rng: Array, sensor: int, value: float) -> float:
     """A sensor's reading. The outputs' sensors come first, then the state's."""
     noise = params[part(params, p.NOISE)][sensor]
@@ -154,7 +155,7 @@ def sense(params: Array, rng: Array, sensor: int, value: float) -> float:
     return np.rint(noisy / resolution) * resolution if resolution else noisy
 
 
-@helper
+@inlined
 def observe(state: Array, params: Array, rng: Array, obs: Array) -> None:
     output, target = state[part(params, p.OUTPUT)], state[part(params, p.NEXT_TARGET)]
     for i in range(len(output)):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from rlgraph.envs.compiled import Array, helper
 
@@ -27,7 +28,11 @@ NUMERATOR, DENOMINATOR, RATES, READOUT, DYNAMICS, PARAMETERS = range(36, 42)
 VARIATION = 42
 
 TABLE_SIZE = 2 * (VARIATION + 1)
-HORIZON, SAMPLE_TIME, FAILURE_COST = range(3)  # within SETTINGS
+HORIZON, SAMPLE_TIME, FAILURE_COST, CORNER_SHARE = range(4)  # within SETTINGS
+
+
+# For what runs at every step: a call passes each array as seven words, which costs a third more.
+inlined = register_jitable(forceinline=True)
 
 
 @helper

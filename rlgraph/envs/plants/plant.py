@@ -61,6 +61,7 @@ class Plant(CompiledEnv):
         sample_time: Any = None,
         horizon: int = 200,
         names: Mapping[str, Any] | None = None,
+        corner_share: float = 0,
         action_range: Any = 1,
         input_limits: Any = None,
         rate_limit: Any = None,
@@ -93,7 +94,7 @@ class Plant(CompiledEnv):
         default_names, parts = self._read(0)
         self.names = settings.renamed(default_names, {} if names is None else names)
         inputs, outputs, _, disturbances = map(len, self.names)
-        self.horizon, self.sample_time, _ = parts[p.SETTINGS]
+        self.horizon, self.sample_time, *_ = parts[p.SETTINGS]
         self.input_limits = np.array([parts[p.INPUT_LOW], parts[p.INPUT_HIGH]])
         self.rate_limit, self.pwm_period = parts[p.RATE_LIMIT], parts[p.PWM_PERIOD]
         self.error_cost = parts[p.ERROR_COST]

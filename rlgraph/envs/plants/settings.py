@@ -50,8 +50,10 @@ def loop_parts(given: Arguments, names: Names) -> Parts:
     horizon = arguments.whole("horizon", given["horizon"])
     sample_time = arguments.number("sample_time", given["sample_time"], positive=True)
     failure_cost = arguments.number("failure_cost", given["failure_cost"])
+    if (corner_share := arguments.number("corner_share", given["corner_share"])) > 1:
+        raise arguments.misfit("corner_share", "from 0 to 1", corner_share)
     parts = {
-        p.SETTINGS: [horizon, sample_time, failure_cost],
+        p.SETTINGS: [horizon, sample_time, failure_cost, corner_share],
         p.TARGETS: reading.profile("target", given["target"], outputs, horizon),
         p.DISTURBANCES: reading.profile("disturbance", given["disturbance"], disturbances, horizon),
         p.NOISE: _sensors(given, "sensor_noise", outputs, states),
