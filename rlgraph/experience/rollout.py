@@ -112,7 +112,12 @@ class Rollout:
         return rows.reshape(-1, 1), real
 
     def advantages(
-        self, steps: Batch, value: Tensor, critic: Callable[[Frame], Tensor], gae_lambda: float
+        self,
+        steps: Batch,
+        value: Tensor,
+        critic: Callable[[Frame], Tensor],
+        gae_lambda: float,
+        td_clip: float | None = None,
     ) -> Tensor:
         """Generalised advantage estimates. None reaches past the end of its episode."""
         follows = (1.0 - steps.first) * (1.0 if steps.weight is None else steps.weight > 0)
@@ -121,7 +126,7 @@ class Rollout:
         decay = goes_on * (self.context.gamma * gae_lambda)
         columns = (steps.reward, value, next_value, steps.discount, decay)
         by_time = (x.reshape(-1, self.copies) for x in columns)
-        return generalized_advantages(*by_time).reshape(-1, 1).detach()
+        return generalized_advantages(*by_time, td_clip=td_clip).reshape(-1, 1).detach()
 
     def _next_values(
         self, steps: Batch, value: Tensor, critic: Callable[[Frame], Tensor], goes_on: Tensor

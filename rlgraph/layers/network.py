@@ -45,6 +45,20 @@ def weights_and_biases(
     return w, nn.parameter("b", (units,), lambda rng: rng.uniform(-spread, spread, units))
 
 
+@nn.layer(unshown=("units",))
+def bilinear(
+    x: Signal, signal: Annotated[Signal, "What the gains multiply."], units: nn.Units = 1
+) -> Tensor:
+    """K·signal, where the matrix of gains K is x·W + b, learned from zero.
+
+    It is 0 wherever the signal is, whatever x and the weights are.
+    """
+    nn.check_width(size := units * signal.size)
+    w, b = weights_and_biases((x.size, size), "zeros")
+    gains = (x @ w + b).reshape(-1, units, signal.size)
+    return (gains * signal.tensor.reshape(-1, 1, signal.size)).sum(2, keepdims=False)
+
+
 def _drop(x: Tensor, rate: float) -> Tensor:
     if rate and nn.is_training():
         return x * nn.where(nn.random().uniform(x.shape) < rate, 0.0, 1 / (1 - rate))

@@ -149,3 +149,29 @@ def integrate(
         return nn.clip(total, -bound, bound) if limit else total
 
     return Signal(nn.memory(x.size, advance).reshape(*x.tensor.shape), -bound, bound)
+
+
+@nn.preprocessor
+def washout(
+    x: Signal,
+    steps: Annotated[
+        list[float], Key(nn.ListOf(nn.number(1), "a list of steps"), "Each lag's time constant.")
+    ],
+) -> Tensor:
+    """x's recent changes on several time scales, on a new first axis. All are 0 once x is steady.
+
+    x passes through first-order lags in a row, and each gives its input minus its last output. So
+    `[1]` gives the change since the last step. An episode starts as if x had long been steady.
+    """
+    nn.check_width(2 * (width := len(steps) * x.size))
+
+    def advance(first: Tensor, last: Tensor) -> Tensor:
+        passed, outputs, changes = x.tensor.flat(), [], []
+        for before, time in zip(
+            nn.split(last[:, :width], [x.size] * len(steps)), steps, strict=True
+        ):
+            changes.append(nn.where(first, 0.0, passed - before))
+            outputs.append(passed := passed - changes[-1] * (1 - 1 / time))
+        return nn.concat(outputs + changes)
+
+    return nn.memory(2 * width, advance)[:, width:].reshape(-1, len(steps), *x.shape)

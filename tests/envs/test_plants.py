@@ -9,6 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal
 
+import rlgraph
+from rlgraph.examples import examples
+
 OVEN = {"num": [2], "den": [[30, 1], [5, 1]], "sample_time": 2, "action_range": [0, 1]}
 LAG = {"A": -1, "B": 1, "C": 1, "sample_time": 0.1}
 
@@ -102,6 +105,14 @@ def test_numbers_are_drawn_uniformly_and_apart():
     assert env.model.b.ravel().tolist() == [1e3, -2e3]
 
 
+def test_a_share_of_episodes_is_at_the_corners():
+    env = make(A=-1e3 * np.eye(2), B=[varied(1e3), varied(1e3)], C=np.eye(2), corner_share=0.25)
+    gains = np.array([play(env, [1], seed=seed) for seed in range(400)]).round(9)
+    at_end = np.isin(gains, (0.7, 1.3))
+    assert (at_end[:, 0] == at_end[:, 1]).all() and at_end.mean() == pytest.approx(0.25, abs=0.06)
+    assert len(np.unique(gains[at_end[:, 0]], axis=0)) == 4
+
+
 def test_the_rate_limit_and_the_costs_follow_the_applied_input():
     costs = {"reward_scale": 0, "rate_cost": 10, "travel_cost": 1, "effort_cost": 100}
     env = make(rate_limit=3, input_limits=[-1, 0.8], observe_input=True, **costs)
@@ -161,6 +172,7 @@ def test_a_transfer_functions_limit_is_on_its_output():
         ("delay.vary must", {"delay": varied(1, 30)}),
         (r"num\[0\].nominal must", {"num": [varied([1, 2])]}),
         ("sample_time cannot vary", {"sample_time": varied(1)}),
+        ("corner_share must", {"corner_share": 2}),
         ("rate_limit must", {"rate_limit": 0}),
         ("pwm_period must", {"pwm_period": 1e-5}),
         ("sensor_resolution must", {"sensor_resolution": [1, 2]}),
@@ -172,3 +184,12 @@ def test_a_transfer_functions_limit_is_on_its_output():
 def test_a_bad_argument_is_named(start, kwargs):
     with pytest.raises(ValueError, match=f"^{start}"):
         make(OVEN, **kwargs)
+
+
+def test_the_recipes_policy_rests_only_where_the_error_is_zero(tmp_path):
+    brief = {"train.steps": 20_000, "algorithm.learning_rate": 0.01, "evaluate": False}
+    policy = rlgraph.load(rlgraph.train(examples()["plant"], tmp_path, brief, curves=False))
+    steady = {"input": [0.3], "sensors": [0.8]}
+    at_target = [policy.act(steady | {"error": [0], "target": [0.8]}) for _ in range(3)]
+    assert np.ravel(at_target) == pytest.approx(0.3, abs=1e-6)
+    assert abs(policy.act(steady | {"error": [0.2], "target": [1]}) - 0.3) > 1e-4

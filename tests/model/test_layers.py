@@ -73,6 +73,15 @@ def test_dense():
     assert_allclose(block(*X), X @ w + b, atol=1e-6)
 
 
+def test_bilinear():
+    block = network(["tanh", {"bilinear": {"signal": "obs", "units": 2}}], FOUR)
+    assert not block(*X).any()
+    w, b = (block.arrays[f"network/x/bilinear0/{name}"] for name in "wb")
+    w[...], b[...] = (np.random.default_rng(1).normal(size=x.shape) for x in (w, b))
+    expected = [(np.tanh(x) @ w + b).reshape(2, 4) @ x for x in X]
+    assert_allclose(block(*X), expected, rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize("layer", [{"dropout": 0.2}, {"dense": {"units": 4, "dropout": 0.2}}])
 def test_dropout(layer):
     """The rate is the probability of dropping, and a dense layer drops its input."""

@@ -223,6 +223,19 @@ def test_integrate():
     assert block.range() == [[-2], [2]]
 
 
+def test_washout():
+    block = preprocess([{"washout": [1, 2, 4]}], box(-99, 99, 1))
+    changes = np.array(episodes(block, [[3], [11], [11], [11]], [[5], [5]]))[..., 0]
+    # The second lag gives 7, 9, 10, and the third follows that with 4, 5.25.
+    assert changes.tolist() == [[0, 0, 0], [8, 8, 4], [0, 4, 5], [0, 2, 4.75], [0] * 3, [0] * 3]
+
+
+def test_rescale():
+    block = preprocess([{"rescale": 3}], box(-np.inf, np.inf, 2))
+    episodes(block, [[1, 0], [7, 0]], [[1, 0], [-7, 0]])
+    assert_allclose(block([10, 0], [-99, 0.5], [0, 0]), [[2, 0], [-3, 0.5], [0, 0]], rtol=1e-6)
+
+
 def test_normalize():
     block = preprocess([{"normalize": 3}], box(-np.inf, np.inf, 2))
     episodes(block, [[1, 5], [5, 5]], [[1, 5], [5, 5]])
