@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 
+import rlgraph
 from rlgraph.envs.wheelly import robot as w
 
 FORWARD, BACKWARD, HALT, SPIN_RIGHT = 24, 20, 22, 32
@@ -216,3 +217,8 @@ def test_the_picture_shows_this_episodes_trail_and_rewards():
     assert pixels(env.render()[chart], green) > 500 > pixels(driven[chart], green)
     env.reset(seed=0)
     assert np.array_equal(env.render(), first)
+
+
+def test_it_trains_in_the_compiled_loop(tmp_path):
+    spec = {"env": "rlgraph/Wheelly-v0", "algorithm": "td_ac", "train": {"steps": 2}}
+    assert rlgraph.train(spec, tmp_path, {"evaluate": False}).summary["compiled_environment"]

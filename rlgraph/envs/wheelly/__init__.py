@@ -6,7 +6,7 @@ from typing import Any
 from gymnasium import spaces
 
 from rlgraph.envs import arguments
-from rlgraph.envs.compiled import CompiledEnv
+from rlgraph.envs.compiled import Array, CompiledEnv
 from rlgraph.envs.wheelly import robot
 from rlgraph.envs.wheelly.objectives import OBJECTIVES, step
 from rlgraph.envs.wheelly.picture import draw
@@ -36,19 +36,13 @@ class Wheelly(CompiledEnv):
             render_fps=30,
         )
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, float]]:
-        result = super().reset(seed=seed, options=options)
-        self.trail[:], self.rewards[:] = [self._position()], []
+    def _call(self, name: str, *values: Array) -> Any:
+        """Keeps the trail. A class with a `step` of its own would lose the compiled loop."""
+        result = super()._call(name, *values)
+        if name == "reset":
+            self.trail.clear()
+            self.rewards.clear()
+        elif self.render_mode:
+            self.trail.append((self.state.item(robot.X), self.state.item(robot.Y)))
+            self.rewards.append(result[0])
         return result
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, float]]:
-        result = super().step(action)
-        if self.render_mode:
-            self.trail.append(self._position())
-            self.rewards.append(result[1])
-        return result
-
-    def _position(self) -> tuple[float, float]:
-        return self.state.item(robot.X), self.state.item(robot.Y)
