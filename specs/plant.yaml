@@ -64,6 +64,7 @@ algorithm:
   critic_learning_rate: {from: 3e-3, to: 0, over: 4_000_000}
   gamma: 0.98
   gae_lambda: 0.9
+  td_clip: 5
   n_steps: 128
   batch_size: 512
   n_epochs: 2

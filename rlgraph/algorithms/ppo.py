@@ -22,6 +22,10 @@ class PPO(nn.OnPolicy):
         float | None,
         Key(nn.POSITIVE, "Ends a rollout's epochs once `approx_kl` passes 1.5 times this."),
     ] = None
+    td_clip: Annotated[
+        float | None,
+        Key(nn.POSITIVE, "Limits each TD error to this many times the rollout's mean size."),
+    ] = None
 
     def act(self, obs: nn.Frame) -> Tensor:
         policy = self.policy(self.forward(obs))
@@ -32,7 +36,9 @@ class PPO(nn.OnPolicy):
     def update(self) -> None:
         with self.rollout.when_complete() as steps:
             value = self.value(steps.obs).detach()
-            advantage = self.rollout.advantages(steps, value, self.value, self.gae_lambda)
+            advantage = self.rollout.advantages(
+                steps, value, self.value, self.gae_lambda, self.td_clip
+            )
             returns = value + advantage
             self.note_fit(steps, value, returns, period=1)
             near = nn.Variable("near_old_policy", role=nn.Role.SCRATCH)

@@ -10,6 +10,7 @@ def generalized_advantages(
     next_value: Tensor,
     discount: Tensor,
     decay: Tensor,
+    *,
     td_clip: float | None = None,
 ) -> Tensor:
     """Aₜ = δₜ + decayₜ·Aₜ₊₁, where δ = reward + discount·next_value − value.

@@ -45,11 +45,14 @@ def policy(w, obs, action):
     return np.array(log_probs), normals - (np.exp(gear) * gear).sum(1)
 
 
-def advantages(w, steps, gae_lambda, scaled):
-    result, following = [], 0.0
-    for step in reversed(steps):
+def advantages(w, steps, gae_lambda, scaled, td_clip=None):
+    result, following, deltas = [], 0.0, []
+    for step in steps:
         bootstrap = GAMMA * value(w, column(step, "later")) * (1 - column(step, "terminated"))
-        delta = scaled(column(step, "reward")) + bootstrap - value(w, column(step, "obs"))
+        deltas.append(scaled(column(step, "reward")) + bootstrap - value(w, column(step, "obs")))
+    limit = td_clip * np.abs(deltas).mean() if td_clip else np.inf
+    for step, delta in zip(steps[::-1], deltas[::-1], strict=True):
+        delta = np.where(column(step, "terminated"), delta, delta.clip(-limit, limit))
         following = delta + GAMMA * gae_lambda * following * (1 - column(step, "ended"))
         result.insert(0, following)
     return np.ravel(result)
@@ -127,6 +130,7 @@ def test_a2c(optimizer, n_steps, copies, normalize, exact):
 )
 def test_ppo(optimizer, n_steps, copies, batch_size, exact):
     keys = {"batch_size": batch_size, "n_epochs": 2, "clip_range": 0.05, "normalize_reward": True}
+    keys["td_clip"] = td_clip = 0.8 if n_steps == 5 else None
     rig, descent, rate = on_rollouts("ppo", optimizer, n_steps, copies, exact, **keys)
     w, start, scale = rig.weights(), rig.weights(), by_hand.RewardScale(GAMMA, copies)
     draws, capacity, ratios = by_hand.Draws(rig, "minibatches"), rig.algorithm.rollout.size, []
@@ -137,7 +141,8 @@ def test_ppo(optimizer, n_steps, copies, batch_size, exact):
 
     for steps, t in rollouts(rig, 10, n_steps, scale):
         obs, action = (np.concatenate([column(x, k) for x in steps]) for k in ("obs", "action"))
-        advantage, old = advantages(w, steps, 0.8, scale), policy(w, obs, action)[0].sum(0)
+        advantage = advantages(w, steps, 0.8, scale, td_clip)
+        old = policy(w, obs, action)[0].sum(0)
         returns = advantage + value(w, obs)
         for _ in range(2):
             order = draws.permutation(len(obs), capacity + min(batch_size, capacity))
