@@ -4,7 +4,7 @@ from typing import Annotated
 from rlgraph import nn
 from rlgraph.nn import Key, Tensor
 
-MAX_WEIGHT = 100.0
+MAX_WEIGHT = 5.0  # With far more, a few actions that a critic overrates make the whole policy.
 SPREAD_RATE = 0.01
 
 
@@ -19,13 +19,13 @@ class IQL(nn.Offline):
     ] = 0.7
     beta: Annotated[
         float,
-        Key(nn.number(0), "An action counts exp(beta · its advantage, in deviations) times."),
+        Key(nn.number(0), "An action counts exp(beta · its advantage ÷ their mean size), up to 5."),
     ] = 3.0
     tau: Annotated[
         float,
         Key(nn.number(0, 1, above=True), "How far an update moves the target critics."),
     ] = 0.02
-    n_steps: Annotated[int, Key(nn.whole(1, 100), "The length of the return in each target.")] = 1
+    n_steps: Annotated[int, Key(nn.whole(1, 100), "The length of the return in each target.")] = 3
     normalize_reward = "per_step"
 
     def outputs(self) -> dict[str, nn.Output]:
@@ -40,7 +40,7 @@ class IQL(nn.Offline):
         return replace(super().outline(copies, time_limit), target_keys=["tau"], critics=2)
 
     def setup(self) -> None:
-        self.mean_square = nn.Variable("advantage/square", initial=1.0, role=nn.Role.STATISTIC)
+        self.spread = nn.Variable("advantage/spread", initial=1.0, role=nn.Role.STATISTIC)
 
     def q(self, critic: Tensor, action: Tensor) -> Tensor:
         """The action's value in a critic's output. Those of several choices add up."""
@@ -55,7 +55,7 @@ class IQL(nn.Offline):
         return nn.minimum(*values).detach() - forward["value"]
 
     def weight(self, advantage: Tensor) -> Tensor:
-        spread = nn.sqrt(self.mean_square) + 1e-8
+        spread = self.spread + 1e-8
         return nn.minimum(nn.exp(self.beta * advantage / spread), MAX_WEIGHT).detach()
 
     def worth(self, batch: nn.Batch) -> Tensor:
@@ -71,8 +71,7 @@ class IQL(nn.Offline):
         values = [self.q(x, batch.action) for x in critics.training_values(batch.obs, batch.action)]
         critic_loss = batch.mean(nn.square(values[0] - target) + nn.square(values[1] - target))
 
-        square = batch.mean(nn.square(advantage)).detach()
-        nn.update("blend", self.mean_square, square, tau=SPREAD_RATE)
+        nn.update("blend", self.spread, batch.mean(abs(advantage)).detach(), tau=SPREAD_RATE)
         actor_loss = self.imitation_loss(forward, batch, self.weight(advantage))
 
         self.report(actor_loss=actor_loss, critic_loss=critic_loss, value_loss=value_loss)

@@ -30,7 +30,7 @@ class SAC(nn.OffPolicy):
     def outputs(self) -> dict[str, nn.Output]:
         outputs = {}
         for head in self.task.heads:
-            outputs[head.name] = nn.Output(head.size, "the action")
+            outputs[head.name] = nn.Output(head.size, "the action", before_tanh=True)
             outputs[head.std] = nn.Output(head.size, "a deviation", positive=True)
         return outputs | {"critic": nn.Critics.OUTPUT}
 

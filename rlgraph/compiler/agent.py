@@ -7,6 +7,7 @@ from rlgraph.compiler.experiment import Experiment
 from rlgraph.compiler.feed import Feed
 from rlgraph.compiler.policy_check import require_action, require_learning
 from rlgraph.compiler.ports import PAUSED, Ports
+from rlgraph.compiler.restraint import Restraint
 from rlgraph.compiler.tally import Tally
 from rlgraph.experience.buffer import require_storable
 from rlgraph.experience.context import Context
@@ -45,6 +46,11 @@ class Learner:
             Variable(f"pause/{unit}", (), F64, role=Role.SCRATCH) for unit in ("step", "episode")
         )
         self.tally = Tally(self.ports, self.clock)
+        fine_tune = spec["train"]["fine_tune"]
+        self.restraint = (
+            Restraint(fine_tune, algorithm, self.model, self.clock) if fine_tune else None
+        )
+        algorithm.tether = self.restraint.tether if self.restraint and fine_tune["reach"] else None
         with blaming_users():
             if isinstance(algorithm, Offline):
                 self._start_offline(algorithm, len(experiment.logged.steps))
@@ -52,6 +58,8 @@ class Learner:
                 self._start_acting(with_log=bool(spec["data"]))
             with Program() as self.update:
                 algorithm.update()
+                if self.restraint:
+                    self.restraint.slow_weights()
         with Program() as pause:
             fn.halt(self.clock.steps > self.last_step, PAUSED)
             fn.halt(self.clock.episodes > self.last_episode, PAUSED)
@@ -85,6 +93,8 @@ class Learner:
         obs = ports.perceive(rows)
         require_storable(model, obs)
         model.collect_statistics(obs)
+        if self.restraint:
+            self.restraint.keep_statistics()
         if not self.algorithm.experience.holds_statistics:
             model.publish_statistics()
         action = choose(obs)

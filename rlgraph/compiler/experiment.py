@@ -9,6 +9,7 @@ from typing import Any
 
 from rlgraph.algorithms import ALGORITHMS, Algorithm
 from rlgraph.compiler import language
+from rlgraph.compiler.clones import Clone, complete_fine_tuning, gentle_defaults
 from rlgraph.compiler.default_network import expand_short_form
 from rlgraph.compiler.imports import files_of, import_all, written_imports
 from rlgraph.compiler.logged import Logged, check_sources, interface_of_log
@@ -87,9 +88,15 @@ class Experiment:
 
 
 def compile_spec(
-    source: Source, overrides: Mapping[str, Any] | None = None, interface: Interface | None = None
+    source: Source,
+    overrides: Mapping[str, Any] | None = None,
+    interface: Interface | None = None,
+    resumed: Spec | None = None,
 ) -> Experiment:
-    """From a file or a dict. With an `interface`, no environment is made and no code imported."""
+    """From a file or a dict. With an `interface`, no environment is made and no code imported.
+
+    `resumed` is the resolved spec of the run that it is to continue.
+    """
     if not isinstance(overrides, Mapping | None):
         raise UsageError("overrides must be a dict, such as {'train.seed': 1}")
     if isinstance(source, str | os.PathLike):
@@ -104,11 +111,15 @@ def compile_spec(
     if interface is None:
         import_all(imports, Faults(with_imports))
     with users_names(files_of(imports)), blaming_users():
-        return _compile(root, origin, overrides, interface)
+        return _compile(root, origin, overrides, interface, resumed)
 
 
 def _compile(
-    root: Item, origin: Path, overrides: Mapping[str, Any], interface: Interface | None
+    root: Item,
+    origin: Path,
+    overrides: Mapping[str, Any],
+    interface: Interface | None,
+    resumed: Spec | None,
 ) -> Experiment:
     root, postponed = _override_written(root, overrides)
     faults = Faults(root)
@@ -120,6 +131,7 @@ def _compile(
         check_sources(spec, faults)
     if faults.under("env") or faults.under("data") or not spec["env"] or not spec["algorithm"]:
         faults.check()
+    clone, is_stored = None, interface is not None
     if interface is None:
         anchor_paths(spec, origin, overrides)
         has_env = spec["env"]["id"]
@@ -127,17 +139,24 @@ def _compile(
             inspect_environment(spec["env"], faults) if has_env else interface_of_log(spec, faults)
         )
     task = task_of(interface, spec["env"], faults)
-    algorithm = _algorithm(spec, root, task)
+    if init_from(spec) and not is_stored:
+        clone = Clone.of(spec, task, resumed)
+    algorithm = _algorithm(spec, root, task, gentle=bool(clone or spec["train"]["fine_tune"]))
     problems = list(algorithm.validate(interface.time_limit))
     for problem in problems:
         faults.add(*problem)
     if problems or faults.under("env") or spec["network"] is None:
         faults.check()
     memory = None
+    if clone:
+        clone.join_preprocessors(spec, faults)
     if _is_shorthand(_written_network(root)):
         memory = spec["network"]["memory"]
         expand_short_form(spec, algorithm, postponed, faults)
+        if clone:
+            clone.replace_policy(spec, algorithm, faults)
     spec["preprocess"] = spec["preprocess"] or {}
+    complete_fine_tuning(spec, clone, algorithm, faults)
     model = build_model(spec, task, algorithm.outputs(), faults)
     if memory and not model.recurrent_nodes and not faults.found:
         reason = f"{chosen(memory)[0]} is not recurrent; use gru, lstm or lru"
@@ -190,7 +209,7 @@ def _given_keys(root: Item) -> dict[str, Any]:
     return {k: v for k, v in written.items() if v is not None} if isinstance(written, dict) else {}
 
 
-def _algorithm(spec: Spec, root: Item, task: Task) -> Algorithm:
+def _algorithm(spec: Spec, root: Item, task: Task, gentle: bool) -> Algorithm:
     """With the defaults that follow from other keys, which also go into the spec."""
     settings, given = spec["algorithm"], _given_keys(root)
     create = ALGORITHMS[settings["type"]]
@@ -199,6 +218,8 @@ def _algorithm(spec: Spec, root: Item, task: Task) -> Algorithm:
         dependent["log_std_init"] = None
     if "learning_starts" in settings and spec["data"]:
         dependent["learning_starts"] = 0
+    if gentle:
+        dependent |= gentle_defaults(create(settings, task))
     settings.update({key: value for key, value in dependent.items() if key not in given})
     return create(settings, task)
 

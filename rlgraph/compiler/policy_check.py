@@ -59,7 +59,7 @@ def _omissions(algorithm: Algorithm, program: Program) -> Iterator[str]:
         ):
             yield f"{key} has no effect, as no group is named {name!r}"
     for node in algorithm.model.nodes:
-        if node.has_training_mode and not algorithm.has_training_pass:
+        if node.has_training_mode and not algorithm.training_pass:
             yield f"{node.type} needs the pass that is differentiated to have training=True"
 
 

@@ -4,10 +4,11 @@ from typing import Any
 
 from rlgraph.algorithms import Algorithm
 from rlgraph.compiler.scoring_env import SCORING_ENV
-from rlgraph.experience.clock import EPISODES, INTERVAL
+from rlgraph.experience.clock import EPISODES, INTERVAL, schedule
 from rlgraph.spec.faults import Faults
 from rlgraph.spec.kinds import (
     BOOLEAN,
+    FRACTION,
     NAME,
     NUMBER,
     POSITIVE,
@@ -28,6 +29,28 @@ METRIC = Either(
     Scalar("info.KEY", {"type": "string", "pattern": r"^info\..+"}),
 )
 SECONDS = Record({"seconds": Key(POSITIVE, "Seconds on the clock.")})
+FINE_TUNE = Record(
+    {
+        "blocks": Key(
+            ListOf(NAME, "a list of blocks"),
+            "The only ones to take; by default a clone's policy.",
+            None,
+        ),
+        "after": Key(
+            whole(0), "Steps for which they stay as they are; by default the algorithm's.", None
+        ),
+        "pace": Key(
+            schedule(FRACTION),
+            "The share of each update that they then keep; by default the algorithm's.",
+            None,
+        ),
+        "reach": Key(
+            schedule(POSITIVE),
+            "Off-policy: how far a critic usually draws a continuous action from that policy's.",
+            None,
+        ),
+    }
+)
 TRAIN = Record(
     {
         "steps": Key(whole(), "The budget, summed over copies; by default the algorithm's.", None),
@@ -56,6 +79,11 @@ TRAIN = Record(
         "tensorboard": Key(BOOLEAN, "Also write the metrics for TensorBoard.", False),
         "threads": Key(whole(1, 64), "Threads for wide layers. Results do not depend on it.", 1),
         "init_from": Key(NAME, "A run or checkpoint whose weights to start from, by block.", None),
+        "fine_tune": Key(
+            Either(FINE_TUNE, BOOLEAN),
+            "Protects the policy of `init_from` from new critics; by default if it is a clone.",
+            None,
+        ),
     }
 )
 EVALUATE = Record(

@@ -25,6 +25,7 @@ class Output:
     probabilities: bool = False  # it must end in softmax
     positive: bool = False  # it must be positive, as after softplus
     squashed: bool = False  # by default it ends in tanh
+    before_tanh: bool = False  # the algorithm itself squashes it
     optional: bool = False
     critic: bool = False  # acting does not read it
     reads_action: bool = False

@@ -100,7 +100,9 @@ class Algorithm(Settings):
         self._rule = OPTIMIZERS.get(chosen(self.optimizer)[0]) if self.optimizer else None
         self._declared: dict[str, Any] = {}
         self.groups_made: set[str] = set()
-        self.has_training_pass = False
+        self.training_pass: ForwardPass | None = None  # the latest
+        # While fine-tuning: from a loss, its pass and its parameters, the loss to minimise.
+        self.tether: Callable[[Tensor, ForwardPass, list[Parameter]], Tensor] | None = None
 
     # Its place in a spec.
 
@@ -176,8 +178,9 @@ class Algorithm(Settings):
     ) -> ForwardPass:
         """With `training`, all or these nodes use dropout and batch statistics."""
         nodes = self.model.nodes if training is True else training or ()
-        self.has_training_pass |= bool(nodes)
-        return self.model.forward(obs, weights, training=set(nodes), stream=self.stream("dropout"))
+        found = self.model.forward(obs, weights, training=set(nodes), stream=self.stream("dropout"))
+        self.training_pass = found if nodes else self.training_pass
+        return found
 
     def group(self, name: str, parameters: Sequence[Parameter] | None = None) -> Group:
         """By default, the parameters that feed the block of this name.
@@ -196,6 +199,8 @@ class Algorithm(Settings):
         """One step of the optimiser, within `max_grad_norm` if there is such a key."""
         if not groups:
             raise TypeError('minimize needs what to change, as in minimize(loss, self.group("q"))')
+        if self.tether and self.training_pass:
+            loss = self.tether(loss, self.training_pass, [w for x in groups for w in x.parameters])
         max_norm = getattr(self, "max_grad_norm", None) if clip else None
         if grads := self.descent.minimize(loss, groups, max_norm):
             self.note_gradients(grads)

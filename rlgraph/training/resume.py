@@ -56,7 +56,9 @@ def compile_for_resume(
     blocks = stored.spec["network"].values()  # They are written out, with no key `vision`.
     if not any("conv2d" in layer for block in blocks for layer in block["layers"]):
         had.append(NO_VISION)
-    return compile_spec(source, _with_defaults(source, overrides, had, stored.spec))
+    return compile_spec(
+        source, _with_defaults(source, overrides, had, stored.spec), resumed=stored.spec
+    )
 
 
 def compile_with_former_defaults(source: Source, overrides: Mapping[str, Any]) -> Experiment:

@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from rlgraph.compiler.experiment import Experiment
+from rlgraph.compiler.tasks import task_of
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import UsageError
 from rlgraph.training.checkpoint import Checkpoint
@@ -28,8 +29,13 @@ def start_from(origin: str, experiment: Experiment, machine: Machine) -> None:
         faults.check()
     names, given = set(stored.names), experiment.algorithm.set_by_keys(experiment.model)
     taken, fresh = {}, {}
+    if fine_tune := experiment.spec["train"]["fine_tune"]:
+        _require_same_actions(stored, experiment)
     for name, array in policy_arrays(machine).items():
         if (parts := OF_BLOCK.fullmatch(name)) is None or name in given:
+            continue
+        if fine_tune and parts[2] not in fine_tune["blocks"]:
+            fresh[parts[2]] = True
             continue
         block, found = parts[2], [x for x in (name, parts[1]) if x in names]
         if not found:
@@ -47,3 +53,16 @@ def start_from(origin: str, experiment: Experiment, machine: Machine) -> None:
             np.copyto(machine[variable], machine[variable.starts_as])
     rest = f"; new weights in {', '.join(fresh)}" if fresh else ""
     log.info(f"Starting {', '.join(taken)} from {origin}{rest}.")
+
+
+def _require_same_actions(stored: Checkpoint, experiment: Experiment) -> None:
+    """A network's actions are shares of their range, so another range is another policy."""
+    theirs = task_of(stored.interface, stored.spec["env"], experiment.faults).heads
+    was, now = (
+        [(x.name, x.low.round(5).tolist(), x.high.round(5).tolist()) for x in heads]
+        for heads in (theirs, experiment.task.heads)
+    )
+    if was != now:
+        there, here = (", ".join(f"{k} from {a} to {b}" for k, a, b in x) for x in (was, now))
+        problem = f"its actions are {there}, and these {here}; clone it with the same range"
+        experiment.faults.add(("train", "init_from"), problem)

@@ -9,6 +9,20 @@ from rlgraph.engine.machine import Machine
 from rlgraph.training.drivers.log import feed_log
 
 COLUMNS = {"obs": ["error", "setpoint"], "action": "u", "reward": "r", "episode": "run"}
+PLANT = {
+    "A": [[-1]],
+    "B": [1],
+    "C": [1],
+    "D": 0,
+    "sample_time": 0.1,
+    "action_range": 2,
+    "horizon": 20,
+}
+ENV = {"id": "rlgraph/StateSpace-v0", "kwargs": PLANT}
+INTEGRAL = {
+    "integral": {"input": "obs", "layers": [{"select": [0]}, "integrate"]},
+    "all": {"concat": ["obs", "integral"], "layers": ["normalize"]},
+}
 
 
 def table(episodes=6, length=20, seed=0):

@@ -10,22 +10,7 @@ from gymnasium import spaces
 import rlgraph
 from rlgraph.compiler import feed
 from tests.faults.fault_support import arrays, differing, refusal, rows, train
-from tests.logs.log_support import fed, logged, spec_for, table
-
-PLANT = {
-    "A": [[-1]],
-    "B": [1],
-    "C": [1],
-    "D": 0,
-    "sample_time": 0.1,
-    "action_range": 2,
-    "horizon": 20,
-}
-ENV = {"id": "rlgraph/StateSpace-v0", "kwargs": PLANT}
-INTEGRAL = {
-    "integral": {"input": "obs", "layers": [{"select": [0]}, "integrate"]},
-    "all": {"concat": ["obs", "integral"], "layers": ["normalize"]},
-}
+from tests.logs.log_support import ENV, INTEGRAL, fed, logged, spec_for, table
 
 
 def test_the_replay_holds_the_logs_steps_with_their_memories(tmp_path, monkeypatch):
