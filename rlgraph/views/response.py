@@ -135,9 +135,9 @@ def figure(comparison: Comparison) -> Figure:
 
 
 def _samples_shown(bench: Bench, cases: list[Case], phase: str) -> range:
-    """Up to twice the longest settling time, so that a quick response is more than a line."""
+    """To a little past the longest settling time, so that a quick response is more than a line."""
     times = [case.measures[phase].get("settling_time", np.inf) for case in cases if case.stable]
-    wanted = 2 * (max(times, default=0) or np.inf) / bench.plant.sample_time
+    wanted = 1.3 * (max(times, default=0) or np.inf) / bench.plant.sample_time
     start = bench.phases.index(phase) * bench.length
     return range(start, start + int(min(max(wanted, 30), bench.length)))
 
