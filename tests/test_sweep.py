@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -27,6 +28,7 @@ from rlgraph.sweeps.search import ROUND, Search
 from rlgraph.sweeps.settings import Base, Setting, combinations, label_of, parse_axes
 from rlgraph.sweeps.trial import Outcome
 from rlgraph.sweeps.variants import variants_of
+from tests.logs.log_support import spec_for, table
 
 ENV = """
 import os, time
@@ -271,6 +273,32 @@ def test_files_travel_to_dask_and_back(spec, reference, cluster, tmp_path, monke
     assert compile_spec(returned / "spec.yaml").spec == run.spec
     assert (returned / "diagram.mmd").read_text() == (run.folder / "diagram.mmd").read_text()
     rlgraph.train(returned / "spec.yaml", returned, {"train.steps": 450}, resume=True)
+
+
+def test_a_log_travels_to_dask_once(cluster, tmp_path, monkeypatch):
+    spec, log, sent = spec_for(tmp_path), tmp_path / "log.csv", []
+
+    def send(executor, files, send=DaskExecutor._send):
+        sent.append(files)
+        return send(executor, {"log.csv": files["log.csv"].replace(b"setpoint", b"SETPOINT")})
+
+    def unpacked(worker):
+        return [x.read_text()[:18] for x in Path(worker.cwd()).rglob("log.csv")]
+
+    def close(executor, close=DaskExecutor.close):
+        found = [text for x in cluster[1] for text in unpacked(psutil.Process(x.pid))]
+        close(executor)
+        assert set(found) == {"run,error,SETPOINT"}
+
+    monkeypatch.setattr(DaskExecutor, "_send", send)
+    monkeypatch.setattr(DaskExecutor, "close", close)
+    results = sweep(spec, seeds=2, scheduler=cluster[0], out=tmp_path / "out")
+    assert sent == [{"log.csv": log.read_bytes()}] and results.metric == "fit"
+    scores = [rlgraph.evaluate(x).mean for x in results.folder.glob("000*")]
+    assert results.standings[0].iqm == pytest.approx(sum(scores) / 2)
+    spec_for(tmp_path, table(7))
+    with pytest.raises(rlgraph.UsageError, match="holds a different sweep"):
+        sweep(spec, seeds=2, out=tmp_path / "out")
 
 
 def test_dask_gives_the_same_numbers_although_a_worker_is_killed(

@@ -18,6 +18,7 @@ from rlgraph.compiler.references import anchor_paths, init_from
 from rlgraph.compiler.run_settings import FIT, complete_evaluation, evaluation_settings
 from rlgraph.compiler.sources import Sources, sources_of
 from rlgraph.compiler.tasks import task_of
+from rlgraph.data import Log, read_log, reporting
 from rlgraph.envs.factory import (
     Environment,
 )
@@ -59,9 +60,14 @@ class Experiment:
         return sources_of(self.spec)
 
     @cached_property
-    def logged(self) -> Logged:
+    def log(self) -> Log:
         """The spec's `data`, which is read only when a run needs it."""
-        return Logged.read(self.spec, self.algorithm, self.faults)
+        with reporting(self.faults):
+            return read_log(self.spec["data"], self.task)
+
+    @cached_property
+    def logged(self) -> Logged:
+        return Logged.of(self.log, self.spec, self.algorithm, self.faults)
 
     @property
     def has_env(self) -> bool:

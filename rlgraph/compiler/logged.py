@@ -74,11 +74,10 @@ class Logged:
         return f"The log has {size}{earned}{held_out}."
 
     @classmethod
-    def read(cls, spec: Spec, algorithm: Algorithm, faults: Faults) -> "Logged":
+    def of(cls, log: Log, spec: Spec, algorithm: Algorithm, faults: Faults) -> "Logged":
         task, offline = algorithm.task, isinstance(algorithm, Offline)
         with_outcome = getattr(algorithm, "reads_outcomes", True)
         with data.reporting(faults):
-            log = data.read_log(spec["data"], task)
             if with_outcome and log.reward is None:
                 problem = "missing; this algorithm learns from rewards, so name their column"
                 raise LogError(f"{problem}, or use bc", "reward")

@@ -2,15 +2,22 @@
 
 import os
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rlgraph.compiler.references import init_from, portable_text, with_locations
+from rlgraph.compiler.references import (
+    fmu_arguments,
+    init_from,
+    log_path,
+    portable_text,
+    with_locations,
+)
 from rlgraph.compiler.relocation import pure_path
 from rlgraph.compiler.sources import Sources, files_of, sources_of
-from rlgraph.sweeps.folder import fingerprint
+from rlgraph.sweeps.folder import files_under, fingerprint
 from rlgraph.sweeps.trial import Trial
 from rlgraph.training import folder as names
 from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
@@ -56,25 +63,33 @@ class TrialBundle:
             progress=read_run(trial.folder),
         )
 
-    def unpack(self, place: Path, library: Path) -> Trial:
+    def unpack(self, place: Path, library: Path, inputs: Mapping[str, Files]) -> Trial:
         """The trial as it reads in the empty folder `place`.
 
         The trials of a sweep share the `library`, so a process loads and compiles their code once.
         """
 
+        def shared(key: str, files: Files) -> Path:
+            root = library / fingerprint(key)[:16]
+            with _unpacking:
+                write_files(root, {k: v for k, v in files.items() if not (root / k).exists()})
+            return root
+
+        def moved(path: str) -> str:
+            return str(
+                shared(path, inputs[path]) / pure_path(path).name if path in inputs else origin
+            )
+
         def unpacked(location: str) -> str:
             if location not in self.code:
                 return location
-            root = library / fingerprint(self.sources[location]["folder"])[:16]
-            with _unpacking:
-                files = self.code[location]
-                write_files(root, {k: v for k, v in files.items() if not (root / k).exists()})
+            root = shared(self.sources[location]["folder"], self.code[location])
             return str(root / pure_path(location).name)
 
         origin, folder = place / "origin.safetensors", place / "run"
         if self.origin:
             origin.write_bytes(self.origin)
-        spec = with_locations(self.spec, unpacked, lambda _: str(origin))
+        spec = with_locations(self.spec, unpacked, moved)
         write_files(folder, self.progress)
         for stored in _checkpoints(folder):
             stored.relabel(spec, sources_of(spec), str(folder))
@@ -86,6 +101,16 @@ class TrialBundle:
             stored.relabel(self.spec, self.sources, self.folder)
             write_text(trial.folder / names.SPEC, self.spec_text)
         return read_run(trial.folder)
+
+
+def input_paths(spec: dict[str, Any]) -> list[str]:
+    """The log and the FMUs that a spec names. They may be large, so they travel once a sweep."""
+    fmus = [kwargs["path"] for _, kwargs in fmu_arguments(spec)]
+    return [path for path in (log_path(spec), *fmus) if path]
+
+
+def read_input(path: str) -> Files:
+    return {name: file.read_bytes() for name, file in files_under(path).items()}
 
 
 def _checkpoints(folder: Path) -> list[Checkpoint]:

@@ -10,6 +10,7 @@ import shutil
 import tempfile
 import time
 import uuid
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from typing import Any
 
 from rlgraph.compiler.parcel import Parcel
 from rlgraph.errors import RunError, UsageError, import_extra
-from rlgraph.sweeps.bundle import Files, TrialBundle, write_files
+from rlgraph.sweeps.bundle import Files, TrialBundle, input_paths, read_input, write_files
 from rlgraph.sweeps.pool import WorkerPool
 from rlgraph.sweeps.trial import Outcome, Trial
 from rlgraph.sweeps.worker import GRACE
@@ -33,7 +34,9 @@ NO_CERTIFICATES = (
 _pools: dict[str, WorkerPool] = {}
 
 
-def _run(bundle: TrialBundle, sweep: str, parcel: Parcel | None) -> tuple[Outcome | None, Files]:
+def _run(
+    bundle: TrialBundle, sweep: str, parcel: Parcel | None, inputs: dict[str, Files]
+) -> tuple[Outcome | None, Files]:
     from distributed import get_worker
 
     pool = _pools.get(sweep) or _pools.setdefault(sweep, WorkerPool(parcel))
@@ -41,7 +44,7 @@ def _run(bundle: TrialBundle, sweep: str, parcel: Parcel | None) -> tuple[Outcom
     if pool.closed:
         return None, {}
     with tempfile.TemporaryDirectory(dir=scratch) as place:
-        trial = bundle.unpack(Path(place), scratch / sweep)
+        trial = bundle.unpack(Path(place), scratch / sweep, inputs)
         return pool.run(trial), bundle.collect(trial)
 
 
@@ -61,12 +64,16 @@ class DaskExecutor:
             self._client = self._dask.Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"--scheduler {address}: cannot connect: {error}") from None
-        # As a task's result it is sent once, and made again if the worker that holds it dies.
-        self._parcel = parcel and self._client.submit(
-            pickle.loads, pickle.dumps(parcel), pure=False
-        )
+        self._parcel = parcel and self._send(parcel)
+        self._inputs: dict[str, Any] = {}  # by path
         if not self._client.nthreads():
             log.warning(f"The cluster at {address} has no workers yet; waiting for one.")
+
+    def _send(self, value: Any) -> Any:
+        """As a task's result it is sent once, and made again if the worker that holds it dies."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(pickle.loads, pickle.dumps(value), pure=False)
 
     def _require_certificates(self, address: str) -> None:
         if address.startswith(("tls://", "wss://")):
@@ -77,7 +84,12 @@ class DaskExecutor:
     def run(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
         for trial in trials:
             bundle = TrialBundle.pack(trial)
-            future = self._client.submit(_run, bundle, self._sweep, self._parcel, pure=False)
+            paths = input_paths(trial.spec)
+            self._inputs |= {x: self._send(read_input(x)) for x in paths if x not in self._inputs}
+            inputs = {path: self._inputs[path] for path in paths}
+            future = self._client.submit(
+                _run, bundle, self._sweep, self._parcel, inputs, pure=False
+            )
             self._pending[future] = trial
         for future in self._dask.as_completed(list(self._pending), loop=self._client.loop):
             trial = self._pending[future]

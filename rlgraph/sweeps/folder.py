@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +12,7 @@ from rlgraph.compiler.sources import Sources
 from rlgraph.errors import UsageError
 from rlgraph.sweeps import report
 from rlgraph.sweeps.trial import Outcome
+from rlgraph.training.checkpoint import LAST, Checkpoint
 from rlgraph.training.files import write_text
 from rlgraph.views.standings import RECORD
 
@@ -30,6 +33,23 @@ class Record:
     # The first release wrote neither of these.
     sources: Sources | None = None
     former_defaults: bool = True
+    earlier_defaults: bool = True  # whether it began before records had this, with other defaults
+
+
+def earlier_trials(folder: Path) -> list[Checkpoint]:
+    """For each algorithm, the trial that was saved first."""
+    found: dict[str, Checkpoint] = {}
+    for path in sorted(folder.glob(f"{TRIAL_FOLDERS}/{LAST}"), key=os.path.getmtime):
+        with suppress(UsageError):
+            stored = Checkpoint.open(path)
+            found.setdefault(stored.spec["algorithm"]["type"], stored)
+    return list(found.values())
+
+
+def files_under(path: str) -> dict[str, Path]:
+    """A file or those of a folder, by their paths from the folder above."""
+    files = [Path(path), *sorted(Path(path).rglob("*") if os.path.isdir(path) else ())]
+    return {x.relative_to(Path(path).parent).as_posix(): x for x in files if x.is_file()}
 
 
 def read_record(folder: Path) -> Record | None:

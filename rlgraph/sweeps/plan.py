@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from rlgraph.compiler.experiment import Spec
 from rlgraph.compiler.parcel import Parcel
-from rlgraph.compiler.references import init_from, portable
+from rlgraph.compiler.references import init_from, log_path, portable
 from rlgraph.compiler.sources import Sources, edited, files_of, sources_of
 from rlgraph.errors import RunError, UsageError
-from rlgraph.sweeps.folder import TRIAL_FOLDERS, Record, fingerprint, read_outcome
+from rlgraph.sweeps.folder import TRIAL_FOLDERS, Record, files_under, fingerprint, read_outcome
 from rlgraph.sweeps.search import Search
 from rlgraph.sweeps.settings import Base, Setting, Values, combinations, require_distinct
 from rlgraph.training.checkpoint import LAST, Checkpoint
@@ -24,6 +25,21 @@ from rlgraph.views.standings import RECORD
 def _weights_digest(run: str) -> list[int]:
     """It shows that the run which trials start from has since trained on."""
     return [zlib.crc32(x.tobytes()) for x in Checkpoint.find(run).arrays(("network/",)).values()]
+
+
+def _known_to(stored: Spec, spec: Spec) -> Spec:
+    """Without the unused keys, of the spec and of its sections, that the stored one lacks."""
+
+    def known(old: Any, new: Any) -> Any:
+        if not (isinstance(old, dict) and isinstance(new, dict)):
+            return new
+        return {key: x for key, x in new.items() if x is not None or key in old}
+
+    return {name: known(stored.get(name), x) for name, x in known(stored, spec).items()}
+
+
+def _stamp(file: Path) -> int:
+    return file.stat().st_mtime_ns if file.exists() else 0
 
 
 @dataclass(frozen=True)
@@ -58,12 +74,34 @@ class Plan:
     @cached_property
     def fingerprint(self) -> str:
         """It stays the same when the project moves."""
+        return self._fingerprint([x.spec for x in self.settings])
+
+    def _fingerprint(self, specs: list[Spec]) -> str:
         scales = [x.log for x in self.search.ranges.values()]
         home = next((x.parent for x in self.base.files), Path())
-        settings = [(list(x.labels.items()), portable(x.spec, home)) for x in self.settings]
+        pairs = zip(self.settings, specs, strict=True)
+        settings = [(list(x.labels.items()), portable(spec, home)) for x, spec in pairs]
         origins = dict.fromkeys(filter(None, (init_from(x.spec) for x in self.settings)))
         parts = [self.checkpoint, scales, settings, list(map(_weights_digest, origins))]
+        parts += [x.log for x in self.settings if x.log is not None]
         return fingerprint([*parts, self.parcel.digest] if self.parcel else parts)
+
+    def _is_recorded(self, record: Record) -> bool:
+        """An earlier rlgraph's specs lack the keys that came later."""
+        if record.plan == self.fingerprint or not self.base.earlier:
+            return record.plan == self.fingerprint
+        trials = [self.base.earlier_trial(x.spec) or self.base.earlier[0] for x in self.settings]
+        specs = [_known_to(y.spec, x.spec) for x, y in zip(self.settings, trials, strict=True)]
+        return record.plan == self._fingerprint(specs)
+
+    @cached_property
+    def log_stamps(self) -> dict[Path, int]:
+        """When each file of the logs was last changed, as the sweep began."""
+        paths = dict.fromkeys(filter(None, (log_path(x.spec) for x in self.settings)))
+        return {file: _stamp(file) for path in paths for file in files_under(path).values()}
+
+    def edited_logs(self) -> list[Path]:
+        return [file for file, stamp in self.log_stamps.items() if _stamp(file) != stamp]
 
     def default_folder(self) -> Path:
         """Edited code makes another sweep."""
@@ -79,6 +117,7 @@ class Plan:
             proposals=proposals,
             sources=self.sources,
             former_defaults=self.base.former_defaults,
+            earlier_defaults=bool(self.base.earlier),
         )
 
     def episodes(self, spec: Spec) -> int | None:
@@ -91,9 +130,10 @@ class Plan:
         if record.sources is None:
             same, changed = self._compare_with_trials(folder, record)
         else:
-            same, changed = record.plan == self.fingerprint, edited(record.sources, self.sources)
+            same, changed = self._is_recorded(record), edited(record.sources, self.sources)
         if not same:
-            what = "the spec, code and data as they were" if self.parcel else "the spec as it was"
+            more = self.parcel or self.log_stamps
+            what = "the spec, code and data as they were" if more else "the spec as it was"
             return (
                 f"{folder} holds a different sweep ({record.command}, with {what} then); "
                 "only --seeds and --trials may change, so choose another --out"

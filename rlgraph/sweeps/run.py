@@ -16,6 +16,7 @@ from rlgraph.errors import RunError, UsageError, import_extra
 from rlgraph.sweeps.folder import (
     OUTCOME,
     Record,
+    earlier_trials,
     read_outcome,
     read_record,
     require_no_results,
@@ -83,8 +84,9 @@ def sweep(
     plan = Plan(base, search, options, checkpoint, here=scheduler is None)
     path, plan = _folder_and_plan(out, plan)
     settings, parcel = plan.settings, plan.parcel  # Any fault is found before the folder is made.
+    plan.edited_logs()  # From here on, an edit shows.
     total = seeds * (trials if searches else size)
-    metric = plan.base.compile(plan.candidates[0]).evaluation["metric"] or "return"
+    metric = plan.base.compile(plan.candidates[0]).metric or "return"
     with (
         _holding(path, plan) as record,
         closing(_executor(scheduler, jobs, settings, parcel)) as executor,
@@ -93,7 +95,7 @@ def sweep(
             executor, plan, path, seeds, retry, metric, lambda done: progress(done, total)
         )
         log.info(f"Sweeping in {path}, {executor.description}")
-        if record.former_defaults:
+        if record.former_defaults or record.earlier_defaults:
             log.info("An earlier rlgraph began this sweep, so it keeps that release's defaults.")
         try:
             standings = _search(trials, record, runner) if searches else runner.run(settings)
@@ -108,17 +110,24 @@ def sweep(
 
 
 def _folder_and_plan(out: Path | None, plan: Plan) -> tuple[Path, Plan]:
-    """A sweep that the first release began goes on in its folder, with that release's defaults."""
-    former = replace(plan, base=replace(plan.base, former_defaults=True))
+    """A sweep that an earlier release began goes on in its folder, with that release's defaults."""
     if out is not None:
-        record = read_record(Path(out))
-        return Path(out), former if record and record.former_defaults else plan
+        return Path(out), _earlier_plan(Path(out), read_record(Path(out)), plan) or plan
     for folder in sorted(Path("runs").glob(f"{glob.escape(plan.base.name)}-sweep-*")):
         with suppress(UsageError):  # Another sweep's damage is no reason to refuse this one.
             record = read_record(folder)
-            if record and record.former_defaults and not former.conflict(folder, record):
-                return folder, former
+            earlier = _earlier_plan(folder, record, plan)
+            if record and earlier and not earlier.conflict(folder, record):
+                return folder, earlier
     return plan.default_folder(), plan
+
+
+def _earlier_plan(folder: Path, record: Record | None, plan: Plan) -> Plan | None:
+    if record and record.former_defaults:
+        return replace(plan, base=replace(plan.base, former_defaults=True))
+    if record and record.earlier_defaults:
+        return replace(plan, base=replace(plan.base, earlier=earlier_trials(folder)))
+    return None
 
 
 @contextmanager
@@ -207,7 +216,7 @@ class _Runner:
 
     def _require_unedited(self, trial: Trial) -> None:
         changed = edited(self.plan.sources, sources_of(trial.spec)) or self._edits_in(trial.folder)
-        if changed:
+        if changed := changed or self.plan.edited_logs():
             raise RunError(
                 f"{', '.join(map(str, changed))} changed during the sweep, so later trials cannot "
                 "be ranked with earlier ones. Undo the edit and the same command continues, or "

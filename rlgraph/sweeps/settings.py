@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from rlgraph.compiler.player import Player
 from rlgraph.errors import UsageError
 from rlgraph.spec.document import Item, dump, parse, wrap
 from rlgraph.sweeps.variants import UNNAMED
-from rlgraph.training.resume import compile_with_former_defaults
+from rlgraph.training.checkpoint import Checkpoint
+from rlgraph.training.resume import compile_for_resume, compile_with_former_defaults
 from rlgraph.views.standings import VARIANT
 
 MAX_TRIALS = 100_000
@@ -41,6 +42,7 @@ class Setting:
     number: int
     labels: dict[str, str]  # by axis: its value, as YAML
     spec: Spec  # resolved
+    log: int | None = None  # the digest of its `data`
 
     @classmethod
     def of(cls, number: int, values: Values, experiment: Experiment) -> "Setting":
@@ -160,6 +162,9 @@ class Base:
     variants: Mapping[str, Source]
     overrides: Mapping[str, Any]
     former_defaults: bool = False  # to continue a sweep that began with them
+    earlier: Sequence[
+        Checkpoint
+    ] = ()  # or of trials whose defaults to keep, one for each algorithm
 
     @property
     def axes(self) -> dict[str, list[Item]]:
@@ -181,7 +186,13 @@ class Base:
         varied = {key: item for axis, item in values.items() for key in axis.split("+")}
         source = self.variants[varied.pop(VARIANT).value if self.axes else UNNAMED]
         compile = compile_with_former_defaults if self.former_defaults else compile_spec
-        return compile(source, {**self.overrides, **varied})
+        experiment = compile(source, overrides := {**self.overrides, **varied})
+        stored = self.earlier_trial(experiment.spec)
+        return compile_for_resume(source, overrides, stored) if stored else experiment
+
+    def earlier_trial(self, spec: Spec) -> Checkpoint | None:
+        kind = spec["algorithm"]["type"]
+        return next((x for x in self.earlier if x.spec["algorithm"]["type"] == kind), None)
 
     def check(self, candidates: Sequence[Values], here: bool) -> list[Setting]:
         """Refuse all that `train` would refuse before its first step, and list every fault.
@@ -190,24 +201,44 @@ class Base:
         """
         settings, metrics = [], set()
         faults: dict[str, str] = {}
+        last: Experiment | None = None
         for number, values in enumerate(candidates):
             try:
                 experiment = self.compile(values)
                 if experiment.spec["train"]["init_from"]:
                     _check_origin(experiment)
+                digest = _check_log(experiment, last) if experiment.spec["data"] else None
                 if here:
                     Learner(experiment)
             except UsageError as error:
                 where = f"with {describe(_labels(values))}: " if values else ""
                 faults.setdefault(str(error), f"{where}{error}")
                 continue
-            settings.append(Setting.of(number, values, experiment))
-            metrics.add(experiment.evaluation["metric"] or "return")
+            settings.append(replace(Setting.of(number, values, experiment), log=digest))
+            metrics.add(experiment.metric or "return")
+            last = experiment
         if faults:
             raise UsageError("\n".join(faults.values()))
         if len(metrics) > 1:
             raise UsageError("these settings are scored in different ways; --set evaluate.metric")
         return settings
+
+
+def _check_log(experiment: Experiment, last: Experiment | None) -> int:
+    """Its digest. A log is not read again for the next setting."""
+
+    def reading(x: Experiment) -> list[Any]:
+        return [x.spec["data"], x.spec["env"], x.interface]
+
+    if last and reading(last) == reading(experiment):
+        experiment.log = last.log
+    if not experiment.has_env and (
+        experiment.model.critic_nodes or not experiment.spec["evaluate"]
+    ):
+        problem = "missing; only bc's fit to held-out episodes can rank trials without one"
+        experiment.faults.add(("env",), problem)
+        experiment.faults.check()
+    return experiment.logged.log.digest
 
 
 def _check_origin(experiment: Experiment) -> None:

@@ -35,7 +35,7 @@ def run_trial(
     resume = not afresh and Path(folder, LAST).exists()
     try:
         run = train(spec, folder, resume=resume, overwrite=not resume, curves=False)
-        metric = Checkpoint.find(folder, checkpoint).experiment().evaluation["metric"]
+        metric = Checkpoint.find(folder, checkpoint).experiment().metric
         # Even if no episode ends here, those of other trials may, so each gives its return.
         overrides = {} if metric else {"evaluate.metric": "return"}
         # All trials meet the same episodes, which played no part in choosing a checkpoint.

@@ -24,7 +24,7 @@ ONE_INSTANCE = (
 
 def training_driver(experiment: Experiment, learner: Learner, machine: Machine) -> Driver:
     if isinstance(experiment.algorithm, Offline):
-        return LogDriver(machine, learner.ports, experiment.logged.log)
+        return LogDriver(machine, learner.ports, experiment.log)
     try:
         return open_driver(experiment.environment, machine, learner.ports, learner.info_keys)
     except UnknownInfo as error:

@@ -28,7 +28,7 @@ class LogDriver(Driver):
 
 def require_same_log(experiment: Experiment, stored: Checkpoint) -> None:
     with reporting(experiment.faults):
-        if stored.progress.get("log") != experiment.logged.log.digest:
+        if stored.progress.get("log") != experiment.log.digest:
             remedy = "restore it, or start a new run with this one as train.init_from"
             raise LogError(f"the log has changed since the run to resume began; {remedy}")
         if (
@@ -74,7 +74,7 @@ def _shares(first: np.ndarray, copies: int) -> tuple[np.ndarray, int]:
 
 
 def _chunk(experiment: Experiment, rows: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    log, task = experiment.logged.log, experiment.task
+    log, task = experiment.log, experiment.task
     masks = np.ones((len(rows), task.width - task.observations.size))
     return np.column_stack(
         [
