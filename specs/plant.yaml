@@ -57,17 +57,17 @@ network:
   critic:
     concat: [deviations, point]
     layers: [{dense: 64}, relu, {dense: 64}, relu, {dense: 1}]
+train: {steps: &steps 10_000_000}  # A third of it gives nearly as much.
 algorithm:
   type: ppo
   optimizer: shampoo
-  learning_rate: {from: 1.5e-3, to: 0, over: 4_000_000}
-  critic_learning_rate: {from: 3e-3, to: 0, over: 4_000_000}
+  learning_rate: {from: 1.5e-3, to: 0, over: *steps}
+  critic_learning_rate: {from: 3e-3, to: 0, over: *steps}
+  ent_coef: {from: 0.05, to: 0.02, over: *steps}
   gamma: 0.98
   gae_lambda: 0.9
   td_clip: 5
-  n_steps: 128
-  batch_size: 512
+  n_steps: 256
+  batch_size: 1024
   n_epochs: 2
-  ent_coef: 0.05
-train: {steps: 4_000_000}
-evaluate: {every: 200_000, episodes: 100}
+evaluate: {every: 500_000, episodes: 200}
