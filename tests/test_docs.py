@@ -19,8 +19,9 @@ from tools import reference
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
 EXTENDING = ROOT / "docs" / "extending.md"
+CONTROL = ROOT / "docs" / "tutorial-control.md"  # test_control_tutorial.py runs it, shortened.
 PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
-WALKTHROUGHS = [README, EXTENDING, *sorted(ROOT.glob("docs/tutorial-*.md"))]
+WALKTHROUGHS = [README, EXTENDING, *sorted(set(ROOT.glob("docs/tutorial-*.md")) - {CONTROL})]
 
 
 def fenced(page, language=r"\w*"):
