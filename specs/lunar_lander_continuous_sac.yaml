@@ -13,6 +13,7 @@ algorithm:
   learning_starts: 5000
   train_freq: 2
   ent_coef_init: 0.3
+  noise: null
   normalize_reward: false
 train: {steps: 500_000}
 evaluate: {every: 20_000, episodes: 20, stop_at: 272}

@@ -14,5 +14,6 @@ algorithm:
   burn_in: 4
   train_freq: 2
   ent_coef_init: 0.1
+  noise: null
 train: {steps: 50_000}
 evaluate: {every: 5000, episodes: 100}

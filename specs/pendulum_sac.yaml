@@ -12,6 +12,7 @@ algorithm:
   batch_size: 64
   learning_starts: 500
   ent_coef_init: 0.2
+  noise: null
   normalize_reward: false
 train: {steps: 20_000}
 evaluate: {every: 2000, episodes: 50}

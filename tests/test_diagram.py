@@ -23,6 +23,7 @@ from rlgraph.views.layout import Place, arrange
 from rlgraph.views.mermaid import flowchart
 from rlgraph.views.picture import picture
 from tools import gallery
+from tools.small_runs import RUNNABLE_SPECS
 
 CHECKER = Path(__file__).parents[1] / "tools" / "mermaid"
 AWKWARD = [
@@ -129,7 +130,9 @@ def can_make(example):
 def test_mermaid_reads_every_view_of_every_spec_and_of_awkward_names(parse):
     rng = random.Random(0)
     noise = {"".join(rng.choices("\"'`#;:&<>[](){}|%$\\*_-=. \n\tab", k=5)) for _ in range(100)}
-    experiments = {name: compile_spec(path) for name, path in examples().items() if can_make(name)}
+    experiments = {
+        name: compile_spec(path) for name, path in RUNNABLE_SPECS.items() if can_make(name)
+    }
     experiments |= {"awkward": chain_of(AWKWARD), "noise": chain_of(sorted(noise))}
     drawings = {f"{k} {view}": VIEWS[view](x) for k, x in experiments.items() for view in VIEWS}
     charts = {name: flowchart(drawing) for name, drawing in drawings.items()}

@@ -11,10 +11,11 @@ import pytest
 
 import rlgraph
 from rlgraph.compiler.experiment import compile_spec
-from rlgraph.examples import examples, summary_of
+from rlgraph.examples import summary_of
 from rlgraph.spec import document
 from rlgraph.views.mermaid import diagram
 from tools import reference
+from tools.small_runs import RUNNABLE_SPECS
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
@@ -99,7 +100,7 @@ def test_the_extending_pages_definitions_learn(algorithm, steps, tmp_path):
     assert rlgraph.train(spec, tmp_path / "run", changes).summary["best_score"] > 100
 
 
-@pytest.mark.parametrize("path", examples().values(), ids=named)
+@pytest.mark.parametrize("path", RUNNABLE_SPECS.values(), ids=named)
 def test_shipped_specs_train(path, tmp_path):
     assert path.read_text(encoding="utf-8").startswith(f"# {summary_of(path)}\n")
     experiment = compile_spec(path)

@@ -28,6 +28,7 @@ from rlgraph.spaces import Layout
 from rlgraph.training import checkpoint
 from tests.engine.random_programs import Expressions, Pair
 from tests.random_models import random_network
+from tools.small_runs import RUNNABLE_SPECS
 
 GCC = ["gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 EPISODES, STEPS = 50, 20  # ONNX runs the episodes side by side, as one batch.
@@ -162,7 +163,7 @@ def box(*shape, bound=3.0):
     return spaces.Box(-bound, bound, shape)
 
 
-@pytest.mark.parametrize("name", examples())
+@pytest.mark.parametrize("name", RUNNABLE_SPECS)
 def test_shipped_spec(name, tmp_path):
     keys = compile_spec(examples()[name]).spec["algorithm"]
     early = {"learning_starts": 200, "buffer_size": 1000, "n_steps": 16, "batch_size": 16}

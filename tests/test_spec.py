@@ -22,6 +22,7 @@ from tests.faults.fault_support import (
     weights,
     write_spec,
 )
+from tools.small_runs import RUNNABLE_SPECS
 
 TWO_LINES = "env: CartPole-v1\nalgorithm: dqn\n"
 ALIASED = """\
@@ -144,7 +145,7 @@ def validator():
     return Draft7Validator(plain)
 
 
-@pytest.mark.parametrize("name", examples())
+@pytest.mark.parametrize("name", RUNNABLE_SPECS)
 def test_the_schema_accepts_every_shipped_spec_and_its_resolved_form(name, validator):
     validator.validate(document.read(examples()[name]).plain())
     resolved = compile_spec(examples()[name]).spec

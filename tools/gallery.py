@@ -8,6 +8,7 @@ from rlgraph.views.architecture import VIEWS
 from rlgraph.views.drawing import Role
 from rlgraph.views.mermaid import diagram, fenced
 from tools.markdown import table
+from tools.small_runs import RUNNABLE_SPECS
 
 PAGE = Path(__file__).parents[1] / "docs" / "gallery.md"
 INTRODUCTION = """# Gallery
@@ -37,7 +38,7 @@ def folded(title: str, chart: str) -> str:
 
 def page() -> str:
     shipped = examples()
-    experiments = {name: compile_spec(path) for name, path in shipped.items()}
+    experiments = {name: compile_spec(path) for name, path in RUNNABLE_SPECS.items()}
     groups: dict[tuple, list[str]] = {}
     loops: dict[str, str] = {}
     for name, experiment in experiments.items():
@@ -48,7 +49,7 @@ def page() -> str:
         [
             f"[{name}](../specs/{path.name})",
             summary_of(path),
-            f"[{drawn_as[name]}](#{drawn_as[name]})",
+            f"[{drawn_as[name]}](#{drawn_as[name]})" if name in drawn_as else "",
         ]
         for name, path in shipped.items()
     ]

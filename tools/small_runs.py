@@ -1,9 +1,16 @@
 """Specs for runs of a fraction of a second that still use every kind of state."""
 
 from rlgraph import algorithms, nn
+from rlgraph.examples import examples
 
 # Those that learn by acting. The others need a log.
 ALGORITHMS = {k: x for k, x in algorithms.ALGORITHMS.items() if not issubclass(x, nn.Offline)}
+# These shipped specs need a package that no extra installs.
+OUTSIDE_PACKAGES = {
+    "bit_flipping_dqn": "stable_baselines3",
+    "fetch_reach_sac": "gymnasium_robotics",
+}
+RUNNABLE_SPECS = {name: path for name, path in examples().items() if name not in OUTSIDE_PACKAGES}
 DECAYING_RATE = {"from": 3e-3, "to": 1e-4, "over": 1500}
 # For whichever algorithms have the key. No interval divides another, and the replay wraps round.
 SETTINGS = {

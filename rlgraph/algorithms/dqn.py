@@ -16,6 +16,13 @@ class DQN(nn.OffPolicy):
         nn.Schedule,
         Key(nn.schedule(nn.FRACTION), "The probability of a random action while training."),
     ] = {"from": 1.0, "to": 0.05, "over": 20_000}  # noqa: RUF012
+    persistence: Annotated[
+        int | None,
+        Key(
+            nn.whole(1, 10**5),
+            "Repeat a random action for a random number of steps, up to this many; try 100.",
+        ),
+    ] = None
     temperature: Annotated[
         nn.Schedule | None,
         Key(
@@ -41,10 +48,18 @@ class DQN(nn.OffPolicy):
         return {"q": nn.Output(self.task.heads[0].size, "each action's value", value=True)}
 
     def dependent_defaults(self) -> dict[str, Any]:
-        return {} if self.temperature is None else {"normalize_reward": False}
+        raw = {} if self.temperature is None else {"normalize_reward": False}
+        return super().dependent_defaults() | raw
+
+    def unused_keys(self, model: nn.Model) -> dict[str, str]:
+        unused = super().unused_keys(model)
+        if self.temperature is not None:
+            unused["persistence"] = "temperature replaces epsilon"
+        return unused
 
     def outline(self, copies: int, time_limit: int | None) -> nn.Outline:
-        return replace(super().outline(copies, time_limit), exploration_keys=["epsilon"])
+        keys = ["epsilon", "persistence"]
+        return replace(super().outline(copies, time_limit), exploration_keys=keys)
 
     def decide(self, forward: nn.ForwardPass, stream: nn.Stream | None = None) -> Tensor:
         return nn.best(forward["q"], self.allowed(forward.obs))
@@ -60,7 +75,12 @@ class DQN(nn.OffPolicy):
             return nn.where(self.warming_up(), anything, stream.choice(nn.masked(logits, allowed)))
         epsilon = nn.maximum(self.warming_up(), self.clock.value(self.epsilon))
         self.report(epsilon=epsilon)
-        return nn.where(stream.uniform(anything.shape) < epsilon, anything, nn.best(q, allowed))
+        greedy = nn.best(q, allowed)
+        if self.persistence is None:
+            return nn.where(stream.uniform(anything.shape) < epsilon, anything, greedy)
+        return nn.with_random_runs(
+            self, greedy, anything, allowed, share=epsilon, longest=self.persistence
+        )
 
     def learn(self, batch: nn.Batch) -> None:
         next_q = self.forward(batch.next_obs, self.target())["q"]

@@ -14,6 +14,7 @@ class SAC(nn.OffPolicy):
     """
 
     critic_learning_rate: nn.CriticRate = None
+    noise: nn.OptionalNoise = {"type": "pink", "std": nn.FADING}  # noqa: RUF012
     ent_coef: Annotated[
         Any,
         Key(nn.Either(nn.number(0), nn.word("auto")), "The temperature α, or `auto` to learn it."),
@@ -36,7 +37,7 @@ class SAC(nn.OffPolicy):
 
     def dependent_defaults(self) -> dict[str, Any]:
         if self.ent_coef == "auto":
-            return {"target_entropy": -self.task.actions.size}
+            return super().dependent_defaults() | {"target_entropy": -self.task.actions.size}
         return {"normalize_reward": False}
 
     def unused_keys(self, model: nn.Model) -> dict[str, str]:
@@ -44,7 +45,7 @@ class SAC(nn.OffPolicy):
         return super().unused_keys(model) | dict.fromkeys(fixed, "ent_coef is not auto")
 
     def outline(self, copies: int, time_limit: int | None) -> nn.Outline:
-        return replace(super().outline(copies, time_limit), critics=2)
+        return replace(super().outline(copies, time_limit), exploration_keys=["noise"], critics=2)
 
     def sample(self, forward: nn.ForwardPass, stream: nn.Stream) -> tuple[Tensor, Tensor]:
         """A squashed action, and the logarithm of its density."""
@@ -59,6 +60,10 @@ class SAC(nn.OffPolicy):
         if stream is not None:
             return self.sample(forward, stream)[0]
         return nn.tanh(nn.concat([forward[head.name] for head in self.task.heads]))
+
+    def explore(self, obs: nn.Frame) -> Tensor:
+        action = super().explore(obs)
+        return nn.with_noise(self, action, self.noise) if self.noise else action
 
     def learn(self, batch: nn.Batch) -> None:
         critics, stream, alpha = nn.Critics(self, twin=True), self.stream("policy"), self.ent_coef

@@ -1,17 +1,20 @@
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from rlgraph import nn
-from rlgraph.algorithms.ddpg import ActionPenalty
+from rlgraph.algorithms.ddpg import ActionPenalty, longer_returns
 from rlgraph.nn import Key, Tensor
 
 
 @nn.algorithm
 class TD3(nn.OffPolicy):
-    """Twin delayed DDPG: the lower of two critics, smoothed targets, and fewer actor steps."""
+    """Twin delayed DDPG: the lower of two critics, smoothed targets, and fewer actor steps.
+
+    With a time limit of 500 steps or more, `n_steps` is 3 by default.
+    """
 
     critic_learning_rate: nn.CriticRate = None
-    noise: nn.Noise = "gaussian"
+    noise: nn.Noise = "mixed"
     action_penalty: ActionPenalty = 0.0
     policy_delay: Annotated[
         int, Key(nn.whole(), "Critic updates for each update of the actor and the targets.")
@@ -27,6 +30,9 @@ class TD3(nn.OffPolicy):
     def outputs(self) -> dict[str, nn.Output]:
         heads = {x.name: nn.Output(x.size, "the action", squashed=True) for x in self.task.heads}
         return heads | {"critic": nn.Critics.OUTPUT}
+
+    def dependent_defaults(self) -> dict[str, Any]:
+        return super().dependent_defaults() | longer_returns(self.task.time_limit)
 
     def unused_keys(self, model: nn.Model) -> dict[str, str]:
         unused = super().unused_keys(model)

@@ -71,6 +71,7 @@ class Learner:
 
     def _start_acting(self, with_log: bool) -> None:
         self.algorithm.start(self.context)
+        self.ports.hindsight = getattr(self.algorithm.experience, "hindsight", None)
         with Program() as self.act:
             self.take_action(self.algorithm.act)
         with Program() as self.observe:

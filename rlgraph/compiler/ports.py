@@ -2,6 +2,7 @@
 
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.errors import DIVERGED
+from rlgraph.experience.hindsight import Hindsight
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable
 from rlgraph.model.forward import ForwardPass
@@ -33,6 +34,7 @@ class Ports:
             Variable(f"port/{x}", (copies, 1), role=Role.SCRATCH) for x in ("alive", "first")
         )
         self.memories = {k: Variable(k, (copies, n)) for k, n in self.model.memories.items()}
+        self.hindsight: Hindsight | None = None  # takes labels, if the agent learns from them
 
     def variables(self) -> list[Variable]:
         return [x for x in vars(self).values() if isinstance(x, Variable)]

@@ -20,4 +20,11 @@ def task_of(interface: Interface, env: dict[str, Any], faults: Faults) -> Task:
     except UsageError as error:
         faults.add(("env", "id"), str(error))
         faults.check()
-    return Task(*layouts, env, faults, interface.stacked_frames)
+    return Task(
+        *layouts,
+        env,
+        faults,
+        time_limit=interface.time_limit,
+        stacked_frames=interface.stacked_frames,
+        computes_rewards=interface.computes_rewards,
+    )

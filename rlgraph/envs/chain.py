@@ -51,7 +51,10 @@ def with_time_limit(env: gymnasium.Env, limit: int) -> gymnasium.Env:
     return env if limiters else TimeLimit(env, limit)
 
 
+def outermost_method(env: gymnasium.Env, name: str) -> Callable[..., Any] | None:
+    return next(filter(callable, (getattr(x, name, None) for x in chain_of(env))), None)
+
+
 def mask_method(env: gymnasium.Env) -> Callable[[], Any] | None:
-    """The outermost `action_masks` method, as sb3-contrib's MaskablePPO would call it."""
-    methods = (getattr(x, "action_masks", None) for x in chain_of(env))
-    return next(filter(callable, methods), None)
+    """As sb3-contrib's MaskablePPO would call it."""
+    return outermost_method(env, "action_masks")

@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium
 
-from rlgraph.envs.chain import mask_method, stacked_frames, time_limit_of
+from rlgraph.envs.chain import mask_method, outermost_method, stacked_frames, time_limit_of
 from rlgraph.envs.factory import EnvError, Environment
 from rlgraph.envs.given import is_placeholder, placeholder_for
 from rlgraph.errors import UsageError
@@ -24,7 +24,9 @@ class Interface:
     observation_space: gymnasium.Space
     action_space: gymnasium.Space
     time_limit: int | None
-    stacked_frames: int = 1  # It decides only how training stores them, so no checkpoint has it.
+    # These bear only on training, so no checkpoint has them.
+    stacked_frames: int = 1
+    computes_rewards: bool = True  # whether it has a goal environment's `compute_reward`
 
 
 def inspect_environment(settings: dict[str, Any], faults: Faults) -> Interface:
@@ -64,7 +66,13 @@ def _interface(env: gymnasium.Env) -> Interface:
     except UsageError as error:
         raise EnvError(str(error)) from None
     spaces = (from_data(to_data(x)) for x in (env.observation_space, env.action_space))
-    return Interface(next(spaces), next(spaces), time_limit_of(env), stacked_frames(env))
+    return Interface(
+        next(spaces),
+        next(spaces),
+        time_limit=time_limit_of(env),
+        stacked_frames=stacked_frames(env),
+        computes_rewards=outermost_method(env, "compute_reward") is not None,
+    )
 
 
 def _mask_source(written: Any, env: gymnasium.Env) -> Any:

@@ -1,5 +1,6 @@
 """The one store of experience: a ring over time and copy, with a typed column for each field."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,10 @@ class Buffer:
     That part fills backwards, so what is in use is one stretch, and the rest takes no memory.
     """
 
-    def __init__(self, name: str, model: Model, copies: int, steps: int) -> None:
+    def __init__(
+        self, name: str, model: Model, copies: int, steps: int, unread: Collection[str] = ()
+    ) -> None:
+        """`unread` are fields to store even if no output depends on them."""
         self.name, self.model, self.copies, self.capacity = name, model, copies, steps * copies
         self.head, self.previous, self.size = (
             Variable(f"{name}/{x}", (), F64) for x in ("head", "previous", "size")
@@ -45,7 +49,7 @@ class Buffer:
         self.observations: dict[str, Column] = {}
         self.stacks: dict[str, Frames] = {}  # Their columns hold only the numbers of their frames.
         depths = stack_depths(model)
-        for field, dtype in stored_types(model).items():
+        for field, dtype in stored_types(model, unread).items():
             width = model.field_widths[field]
             if depth := depths.get(field):
                 own = f"{name}/frames/{field}"
@@ -157,8 +161,8 @@ def require_storable(model: Model, obs: Frame) -> None:
             fn.halt(obs[field].reduce("unless_byte"), problem)
 
 
-def stored_types(model: Model) -> dict[str, np.dtype]:
+def stored_types(model: Model, unread: Collection[str] = ()) -> dict[str, np.dtype]:
     read = {name for block in model.outputs for name in model.blocks[block].fields}
     small = byte_fields(model)
-    kept = sorted(read.union(model.task.mask_fields))
+    kept = sorted(read.union(model.task.mask_fields, unread))
     return {name: U8 if name in small else model.field_types[name] for name in kept}

@@ -1,5 +1,6 @@
 """The counts of steps, episodes and updates, and the intervals and schedules that follow them."""
 
+from functools import reduce
 from typing import Annotated, Any
 
 from rlgraph.graph import functions as fn
@@ -11,6 +12,7 @@ Span = int | dict[str, int]  # steps, or {episodes: N}
 
 EPISODES = Record({"episodes": Key(kinds.whole(), "A number of finished episodes.")})
 INTERVAL = Either(kinds.whole(), EPISODES)
+SOONER = Record(EPISODES.keys | {"steps": Key(kinds.whole(), "Or these steps, if sooner.")})
 
 
 def schedule(value: Kind) -> Kind:
@@ -18,7 +20,10 @@ def schedule(value: Kind) -> Kind:
     linear = {
         "from": start,
         "to": Key(value, "The last value."),
-        "over": Key(INTERVAL, "How long the straight line from one to the other takes."),
+        "over": Key(
+            Either(*INTERVAL.options, SOONER),
+            "How long the straight line from one to the other takes.",
+        ),
     }
     decaying = {
         "from": start,
@@ -59,8 +64,10 @@ class Clock:
 
     def _scheduled(self, setting: dict[str, Any]) -> Tensor:
         if "over" in setting:
-            now, length = self.read(setting["over"])
-            done = fn.minimum(now / length, 1.0)
+            over = setting["over"]
+            lengths = over if isinstance(over, dict) else {"steps": over}
+            shares = (getattr(self, unit) / length for unit, length in lengths.items())
+            done = fn.minimum(reduce(fn.maximum, shares), 1.0)
             return done * (setting["to"] - setting["from"]) + setting["from"]
         now = self.steps if setting["per"] == "step" else self.episodes
         return fn.maximum(fn.power(setting["decay"], now) * setting["from"], setting["to"])

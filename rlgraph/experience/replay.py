@@ -8,6 +8,7 @@ import numpy as np
 from rlgraph.experience.buffer import Buffer
 from rlgraph.experience.clock import schedule
 from rlgraph.experience.context import Context
+from rlgraph.experience.hindsight import Hindsight, goal_fields
 from rlgraph.experience.stretches import Stretches
 from rlgraph.experience.transition import Batch, Transition
 from rlgraph.graph import functions as fn
@@ -25,15 +26,20 @@ PRIORITIZED = Either(BOOLEAN, PRIORITIES)
 
 
 class Replay:
-    """Samples uniformly."""
+    """Samples uniformly. With `goals`, hindsight labels each step, for returns of `n_steps`."""
 
     holds_statistics = False  # Normalisers change with every step.
 
-    def __init__(self, context: Context, size: int) -> None:
+    def __init__(self, context: Context, size: int, goals: int = 0, n_steps: int = 1) -> None:
         self.context, self.stream = context, fn.Stream("replay")
-        self.buffer = Buffer("replay", context.model, context.copies, -(-size // context.copies))
+        self.goal_fields = goal_fields(context.model.task) if goals else {}
+        steps, achieved = -(-size // context.copies), self.goal_fields.values()
+        self.buffer = Buffer("replay", context.model, context.copies, steps, unread=achieved)
+        self.hindsight = Hindsight(context, self.buffer, goals, n_steps) if goals else None
 
     def add(self, step: Transition) -> None:
+        if self.hindsight:
+            self.hindsight.make_room(step)
         self.buffer.add(step)
 
     def choose(self, count: int) -> Tensor:
@@ -61,7 +67,9 @@ class Replay:
         if (correction := self.weights(rows, length)) is not None:
             weight = weight * correction
         batch, ahead = self._batch(rows, weight, n_steps)
+        goal = {field: batch.obs[field] for field in self.goal_fields}  # No memory reads it.
         batch.obs = stretches.observations(length)
+        batch.obs.update(goal)
         batch.next_obs = stretches.continued(batch.next_obs, ahead, n_steps)
         return batch
 
@@ -80,14 +88,17 @@ class Replay:
         if step.active is not None:
             weight = step.active * (1.0 if weight is None else weight)
         batch = Batch(**vars(step), discount=end.alive * discount, rows=rows, weight=weight)
-        return batch, sum(window.within[1:])
+        ahead = sum(window.within[1:])
+        return self.hindsight.relabel(batch, ahead) if self.hindsight else (batch, ahead)
 
 
 class PrioritizedReplay(Replay):
     """Samples in proportion to priority, from a sum tree. New rows get the highest so far."""
 
-    def __init__(self, context: Context, size: int, settings: dict[str, Any] | bool) -> None:
-        super().__init__(context, size)
+    def __init__(
+        self, context: Context, size: int, settings: dict[str, Any] | bool, **hindsight: int
+    ) -> None:
+        super().__init__(context, size, **hindsight)
         defaults = {name: key.default for name, key in PRIORITIES.keys.items()}
         self.settings = settings if isinstance(settings, dict) else defaults
         self.leaves = 1 << max(1, (self.buffer.capacity - 1).bit_length())

@@ -88,9 +88,13 @@ class Task:
         actions: Layout,
         env: dict[str, Any],
         faults: Faults,
+        time_limit: int | None = None,
         stacked_frames: int = 1,
+        computes_rewards: bool = True,
     ) -> None:
+        self.time_limit = time_limit
         self.stacked_frames = stacked_frames  # If more than 1, each step shifts the first axis.
+        self.computes_rewards = computes_rewards  # for any goal, as hindsight needs
         self.observations, self.actions = observations, actions
         self.heads = [head for leaf in actions.leaves for head in _heads(leaf)]
         # Each field's columns in the row of numbers that an environment gives.

@@ -73,7 +73,7 @@ from rlgraph.nn.actions import action_cost, clipped_action
 from rlgraph.nn.base import Algorithm, CriticRate, Defaults, MaxGradNorm, Outline, Problem
 from rlgraph.nn.critics import Critics
 from rlgraph.nn.distributions import Categorical, Gaussian, best, masked, stop_unless_finite
-from rlgraph.nn.noise import Noise, with_noise
+from rlgraph.nn.noise import FADING, Noise, OptionalNoise, with_noise, with_random_runs
 from rlgraph.nn.off_policy import OffPolicy
 from rlgraph.nn.offline import Offline
 from rlgraph.nn.on_policy import GaeLambda, NormalizeAdvantage, OnPolicy, RolloutLength, ValueWeight

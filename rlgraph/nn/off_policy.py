@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from rlgraph.experience.clock import EPISODES, INTERVAL, Span, Timer
+from rlgraph.experience.hindsight import problems_with_model, problems_with_task
 from rlgraph.experience.replay import PRIORITIZED, PrioritizedReplay, Replay
 from rlgraph.experience.rewards import PER_STEP
 from rlgraph.experience.transition import Batch
@@ -18,6 +19,8 @@ from rlgraph.nn.distributions import masked
 from rlgraph.nn.targets import WithTargets
 from rlgraph.spec.blame import missing
 from rlgraph.spec.kinds import Either, Key, number, whole
+
+HINDSIGHT = ("algorithm", "hindsight")
 
 
 class OffPolicy(WithTargets):
@@ -41,6 +44,14 @@ class OffPolicy(WithTargets):
     prioritized_replay: Annotated[
         Any, Key(PRIORITIZED, "Whether transitions with large TD errors are sampled more often.")
     ] = False
+    hindsight: Annotated[
+        int | None,
+        Key(
+            whole(0, 100),
+            "In a goal environment, learn from each step under this many goals that its episode "
+            "went on to achieve, besides its own. `normalize_reward` is then false by default.",
+        ),
+    ] = None
     max_grad_norm: MaxGradNorm = None
     burn_in: Annotated[
         int, Key(whole(0, 10**5), "Steps that refresh a stored recurrent state before a sequence.")
@@ -48,7 +59,18 @@ class OffPolicy(WithTargets):
     sequence_length = 16
     normalize_reward = PER_STEP
 
+    def dependent_defaults(self) -> dict[str, Any]:
+        # Rewards under the real goals, which hardly vary at first, say nothing of the others' size.
+        return {"normalize_reward": False} if self.hindsight else {}
+
+    def validate(self, time_limit: int | None) -> Iterator[Problem]:
+        yield from super().validate(time_limit)
+        if self.hindsight:
+            yield from ((HINDSIGHT, x) for x in problems_with_task(self.task))
+
     def validate_network(self, model: Model, copies: int) -> Iterator[Problem]:
+        if self.hindsight:
+            yield from ((HINDSIGHT, x) for x in problems_with_model(model))
         least = (self.burn_in + self.sequence_length) * copies
         if model.recurrent_nodes and self.buffer_size < least:
             problem = f"it must hold burn_in + sequence_length steps of each copy: {least:,}"
@@ -61,7 +83,7 @@ class OffPolicy(WithTargets):
     def outline(self, copies: int, time_limit: int | None) -> Outline:
         return Outline(
             memory="prioritized replay" if self.prioritized_replay else "replay",
-            memory_keys=["buffer_size", "batch_size"],
+            memory_keys=["buffer_size", "batch_size", "hindsight"],
             batch_size=self.batch_size,
             batch_key="batch_size",
             target_keys=["tau", "target_update_interval"],
@@ -69,8 +91,11 @@ class OffPolicy(WithTargets):
 
     def make_experience(self) -> Any:
         context, size, priorities = self.context, self.buffer_size, self.prioritized_replay
+        hindsight = {"goals": self.hindsight or 0, "n_steps": self.n_steps}
         self.replay = (
-            PrioritizedReplay(context, size, priorities) if priorities else Replay(context, size)
+            PrioritizedReplay(context, size, priorities, **hindsight)
+            if priorities
+            else Replay(context, size, **hindsight)
         )
         return self.replay
 

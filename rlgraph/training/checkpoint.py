@@ -160,6 +160,8 @@ class Checkpoint:
             spec, sources = relocated(dict(header["spec"]), header.get("sources", {}), relocation)
             if header["format"] == 1:  # Null then meant no mask, even with `action_masks()`.
                 spec["env"]["action_mask"] = spec["env"]["action_mask"] or False
+            if spec["algorithm"]["type"] == "sac":  # A run from before it had this key added none.
+                spec["algorithm"] = spec["algorithm"] | {"noise": spec["algorithm"].get("noise")}
             return cls(
                 path=path,
                 format=header["format"],

@@ -40,6 +40,9 @@ FORMER_DEFAULTS = (
     FormerDefault("env.action_mask", False),
     FormerDefault("preprocess", {}, OFF_POLICY),
     FormerDefault("algorithm.normalize_reward", False, OFF_POLICY),
+    FormerDefault("algorithm.noise.type", "gaussian", ("ddpg", "td3")),
+    FormerDefault("algorithm.n_steps", 1, ("ddpg", "td3")),
+    FormerDefault("algorithm.noise", None, ("sac",)),
     FormerDefault("algorithm.log_std_init", 0.0),
     FormerDefault("evaluate.every", 10_000),
     FormerDefault("evaluate.episodes", FORMER_EPISODES),
@@ -107,18 +110,20 @@ def _written(source: Source, overrides: Any) -> dict[str, Any] | None:
     if not isinstance(spec, dict):
         return None
     for path, value in (overrides or {}).items():
-        section, *keys = path.split(".")
-        value = value.plain() if isinstance(value, Item) else value
-        if keys:
-            old = spec.get(section)
-            old = old if isinstance(old, dict) else {"type": old}
-            value = old | {keys[0]: True if keys[1:] else value}
-        spec[section] = value
+        spec = _with(spec, path.split("."), value.plain() if isinstance(value, Item) else value)
     return spec
+
+
+def _with(old: Any, keys: list[str], new: Any) -> Any:
+    if not keys:
+        return new
+    old = old if isinstance(old, dict) else {"type": old}
+    return old | {keys[0]: _with(old.get(keys[0]), keys[1:], new)}
 
 
 def _lookup(spec: Any, key: str) -> Any:
     for name in key.split("."):
+        spec = {"type": spec} if isinstance(spec, str) else spec
         spec = spec.get(name, UNWRITTEN) if isinstance(spec, Mapping) else UNWRITTEN
     return spec
 

@@ -46,6 +46,8 @@ VALUES = {
     "normalize_advantage": (True, False),
     "normalize_reward": (True, "per_step"),
     "optimizer": ("adam", "sgd"),
+    "persistence": (1, 10),
+    "pink": (0.1, 0.5),
     "policy_delay": (2, 3),
     "prioritized_replay": (True, False),
     "std": (0.1, 0.5),
@@ -103,6 +105,8 @@ CASES = [
     for name in ALGORITHMS
     for key, declared in keys(name).items()
     for path, kind, place in leaves((key,), declared.kind, lambda x, key=key: {key: x})
+    # Hindsight needs an environment, and has its own tests. One function reads the keys of noise.
+    if key != "hindsight" and (key != "noise" or name == "ddpg" or path == (key,))
 ]
 
 

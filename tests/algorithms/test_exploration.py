@@ -87,7 +87,7 @@ def test_the_warm_up_covers_the_box_evenly(name):
 
 
 @pytest.mark.parametrize("noise", [{"type": "gaussian"}, {"type": "ou", "theta": 0.3}])
-@pytest.mark.parametrize("name", having("noise"))
+@pytest.mark.parametrize("name", ["ddpg", "td3"])
 def test_action_noise(name, noise):
     algorithm = eager(name, learning_starts=0, learning_rate=0)
     algorithm["noise"] = noise | {"std": {"from": 0.5, "to": 0.1, "over": 40}}
@@ -110,6 +110,8 @@ def test_action_noise(name, noise):
         ({"from": 1, "to": 0.2, "over": 40}, 0.8),
         ({"from": 0.2, "to": 1, "over": 5}, 1),
         ({"from": 1, "to": 0.2, "over": {"episodes": 4}}, 0.4),
+        ({"from": 1, "to": 0.2, "over": {"episodes": 4, "steps": 40}}, 0.4),
+        ({"from": 1, "to": 0.2, "over": {"episodes": 30, "steps": 40}}, 0.8),
         ({"from": 0.5, "decay": 0.9, "per": "step"}, 0.5 * 0.9**10),
         ({"from": 1, "decay": 0.5, "per": "episode"}, 0.125),
         ({"from": 1, "decay": 0.5, "per": "episode", "to": 0.3}, 0.3),

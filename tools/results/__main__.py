@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from importlib.util import find_spec
 from typing import Any
 
 from .entry import Baseline, read, write
@@ -15,6 +16,8 @@ def due(name: str, force: bool) -> Iterator[int | None]:
     entry, stored = ENTRIES[name], {} if force else read(name)
     if isinstance(entry, Baseline):
         yield from [] if stored else [None]
+    elif entry.package and not find_spec(entry.package):
+        print(f"{name} is skipped, as {entry.package} is not installed")
     else:
         spec = fingerprint(entry)
         yield from (x for x in entry.seeds if stored.get(str(x), {}).get("spec") != spec)

@@ -18,16 +18,17 @@ TUNED_ON = {
     **{("CartPole-v1", x): solved("CartPole-v1") for x in DISCRETE},
     **{("Pendulum-v1", x): Reference(PUBLISHED[f"pendulum_{x}"][0], "Zoo") for x in CONTINUOUS},
 }
+PERSISTENT = "dqn_persistent"  # the same two lines, and `persistence: 100`
 # Every task that was tried, with its algorithms and how many seeds each ran on.
 UNSEEN = {
     "Acrobot-v1": (DISCRETE, 3),
     "FrozenLake-v1": (DISCRETE, 3),
     "LunarLander-v3": (DISCRETE, 1),
-    "MountainCar-v0": (DISCRETE, 3),
+    "MountainCar-v0": (DISCRETE, 5),
     "InvertedPendulum-v5": (CONTINUOUS, 3),
     "InvertedDoublePendulum-v5": (CONTINUOUS, 3),
     "Reacher-v5": (CONTINUOUS, 3),
-    "MountainCarContinuous-v0": (CONTINUOUS, 3),
+    "MountainCarContinuous-v0": (CONTINUOUS, 5),
 }
 
 
@@ -38,6 +39,11 @@ def name_of(task: str, player: str) -> str:
 def two_lines(task: str, algorithm: str, **options: Any) -> Entry:
     spec, title = {"env": task, "algorithm": algorithm}, f"`{algorithm}` on {task}"
     return Entry(name_of(task, algorithm), spec, title=title, **options)
+
+
+def persistent(task: str, seeds: int) -> Entry:
+    spec = {"env": task, "algorithm": {"type": "dqn", "persistence": 100}}
+    return Entry(name_of(task, PERSISTENT), spec, seeds=range(seeds))
 
 
 def untrained(task: str) -> dict[str, float]:
@@ -66,6 +72,7 @@ ENTRIES = [
     *(two_lines(*pair, reference=reference) for pair, reference in TUNED_ON.items()),
     *(Baseline(name_of(task, "untrained"), partial(untrained, task)) for task in UNSEEN),
     *(two_lines(task, x, seeds=range(n)) for task, (names, n) in UNSEEN.items() for x in names),
+    *(persistent(task, n) for task, (names, n) in UNSEEN.items() if "dqn" in names),
 ]
 
 TUNED_TEXT = """\
@@ -75,9 +82,13 @@ Each run here is a spec of two lines, `env` and `algorithm`, with the algorithm'
 The defaults were tuned on these two tasks."""
 
 UNSEEN_TEXT = """\
-### Tasks that the defaults were not tuned on
+### Other tasks
 
-These are all the tasks that were tried. An algorithm learns a task, shown in **bold**, if its
+These are all the tasks that were tried. They had a part in three choices: the default `noise`,
+the `n_steps` of `ddpg` and `td3`, and leaving `dqn`'s `persistence` off. No other default was tuned
+on them.
+
+An algorithm learns a task, shown in **bold**, if its
 median is at least halfway from the better of two untrained policies to Gymnasium's
 `reward_threshold` ("Solved"). One acts at random, and the other always takes action 0. Brackets
 hold the scores of seeds 0, 1 and so on; a lone score is seed 0's."""
@@ -109,7 +120,17 @@ def unseen_table(results: dict[str, Any], algorithms: tuple[str, ...]) -> str:
     return paragraphs(table(header, rows), f"Not learned: {'; '.join(failures)}." * bool(failures))
 
 
+def persistence_table(results: dict[str, Any]) -> str:
+    rows = [
+        [task, cell(result, results[name_of(task, "untrained")])]
+        for task in UNSEEN
+        if (result := results.get(name_of(task, PERSISTENT)))
+    ]
+    return table(["Task", "`dqn` with `persistence: 100`"], rows)
+
+
 def section(results: dict[str, Any]) -> str:
     tuned = [x for x in results.values() if isinstance(x, Result) and x.entry.reference]
-    unseen = [unseen_table(results, algorithms) for algorithms in (DISCRETE, CONTINUOUS)]
+    unseen = [unseen_table(results, DISCRETE), persistence_table(results)]
+    unseen.append(unseen_table(results, CONTINUOUS))
     return paragraphs(TUNED_TEXT, score_table(tuned), shortfalls(tuned), UNSEEN_TEXT, *unseen)

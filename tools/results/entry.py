@@ -39,6 +39,7 @@ class Entry:
     reference: Reference | None = None
     title: str = ""  # by default the name
     probe: Callable[[Any], dict[str, Any]] | None = None  # more figures from each finished Run
+    package: str = ""  # one that it needs and no extra installs
 
 
 @dataclass(frozen=True)

@@ -69,8 +69,8 @@ def _open(
         return ParallelDriver(machine, ports, info_keys, environment)
     with ExitStack() as opened:
         envs = [opened.enter_context(environment.make())]
-        has_outside_mask = ports.task.width > ports.task.observations.size
-        if not has_outside_mask and (compiled := environment.compiled(envs[0], equivalents)):
+        needs_python = ports.task.width > ports.task.observations.size or ports.hindsight
+        if not needs_python and (compiled := environment.compiled(envs[0], equivalents)):
             return CompiledDriver(machine, ports, info_keys, envs[0], compiled)
         envs += [opened.enter_context(environment.make(copy)) for copy in range(1, copies)]
         return PythonDriver(machine, ports, info_keys, envs, opened.pop_all())

@@ -19,17 +19,19 @@ from rlgraph.envs.factory import EnvError, Environment
 from rlgraph.errors import UsageError
 from rlgraph.model.task import Task
 from rlgraph.streams import prepare_streams
-from rlgraph.training.drivers.base import Driver, EnvironmentFault
+from rlgraph.training.drivers.base import EnvironmentFault
+from rlgraph.training.drivers.goals import LabellingDriver
 from rlgraph.training.drivers.stepper import Stepper
 from rlgraph.user_code import GlobalGenerators, import_reference, seed_globals
 
 CLOSING_SECONDS = 2.0  # that the workers get to close their environments
 STEP, START, CLOSE = b"s", b"r", b"c"  # A request's first byte. A seed follows START.
+LABELS = b"\0"  # begins an answer that is no error
 MAIN_GUARD = '; a script that trains must do so under `if __name__ == "__main__":`'
 
 
-class ParallelDriver(Driver):
-    """The rows are in shared memory. A worker answers each request with nothing, or an error."""
+class ParallelDriver(LabellingDriver):
+    """The rows are in shared memory. A worker answers with nothing, labels, or an error."""
 
     description = "in worker processes"
 
@@ -45,6 +47,7 @@ class ParallelDriver(Driver):
             registration=cloudpickle.dumps(None if _forks() else spec),
             task=ports.task,
             info_keys=info_keys,
+            labels=self.labels,
             buffers=[multiprocessing.RawArray("d", x.size) for x in self.exchange],
             copies=len(self.obs),
         )
@@ -82,6 +85,7 @@ class ParallelDriver(Driver):
         self._ask([START + str(seed).encode() for seed in seeds])
 
     def _step(self) -> None:
+        self._store_labels()
         self.shared.action[:] = self.action
         self._ask([STEP] * len(self.pipes))
 
@@ -98,7 +102,13 @@ class ParallelDriver(Driver):
             ours[:] = theirs
 
     def _answers(self) -> list[str]:
-        return [answer.decode() for pipe in self.pipes if (answer := pipe.recv_bytes())]
+        problems = []
+        for copy, pipe in enumerate(self.pipes):
+            if (answer := pipe.recv_bytes()).startswith(LABELS):
+                self.waiting[copy] = np.frombuffer(answer, offset=len(LABELS))
+            elif answer:
+                problems.append(answer.decode())
+        return problems
 
     def close(self) -> None:
         for pipe in self.pipes:
@@ -119,6 +129,7 @@ class Job:
     registration: bytes  # the id's EnvSpec, which the calling program may have made or edited
     task: Task
     info_keys: Sequence[str]
+    labels: tuple[int, int] | None
     buffers: list[Any]
     copies: int
 
@@ -152,15 +163,17 @@ def _work(job: Job, copy: int, pipe: Any, parents_end: Any) -> None:
         except UsageError as error:
             return pipe.send_bytes(_encoded(error))
         with env:
-            _serve(Stepper(env, job.task, job.info_keys, job.exchange().of_copy(copy)), pipe)
+            rows = job.exchange().of_copy(copy)
+            _serve(Stepper(env, job.task, job.info_keys, rows, job.labels), pipe)
 
 
 def _serve(stepper: Stepper, pipe: Any) -> None:
     pipe.send_bytes(b"")
     while (request := pipe.recv_bytes()) != CLOSE:
+        labels = None
         try:
             if request == STEP:
-                stepper.step()
+                labels = stepper.step()
             else:
                 seed = int(request.removeprefix(START))
                 seed_globals(seed)
@@ -168,7 +181,7 @@ def _serve(stepper: Stepper, pipe: Any) -> None:
         except EnvironmentFault as fault:
             pipe.send_bytes(_encoded(fault))
         else:
-            pipe.send_bytes(b"")
+            pipe.send_bytes(b"" if labels is None else LABELS + labels.tobytes())
 
 
 def _encoded(error: Exception) -> bytes:

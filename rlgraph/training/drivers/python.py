@@ -5,12 +5,12 @@ import gymnasium
 
 from rlgraph.compiler.ports import Ports
 from rlgraph.engine.machine import Machine
-from rlgraph.training.drivers.base import Driver
+from rlgraph.training.drivers.goals import LabellingDriver
 from rlgraph.training.drivers.stepper import Stepper
 from rlgraph.user_code import GlobalGenerators, seed_globals
 
 
-class PythonDriver(Driver):
+class PythonDriver(LabellingDriver):
     """Steps any Gymnasium environment, with two calls into the engine for each step.
 
     The copies share one stream of each global generator, as exchanging those would slow a step.
@@ -29,7 +29,7 @@ class PythonDriver(Driver):
         super().__init__(machine, ports, info_keys)
         self.envs, self.cleanup, self.generators = envs, cleanup, GlobalGenerators(0)
         self.steppers = [
-            Stepper(env, ports.task, info_keys, self.exchange.of_copy(copy))
+            Stepper(env, ports.task, info_keys, self.exchange.of_copy(copy), self.labels)
             for copy, env in enumerate(envs)
         ]
 
@@ -48,8 +48,10 @@ class PythonDriver(Driver):
             return super()._play(seconds)
 
     def _step(self) -> None:
-        for stepper in self.steppers:
-            stepper.step()
+        self._store_labels()
+        for copy, stepper in enumerate(self.steppers):
+            if (labels := stepper.step()) is not None:
+                self.waiting[copy] = labels
 
     def close(self) -> None:
         self.cleanup.close()

@@ -13,6 +13,7 @@ from rlgraph.errors import RunError
 from rlgraph.model.task import Task
 from rlgraph.spaces import MASK_METHOD, Layout, members
 from rlgraph.training.drivers.base import SUCCESS, EnvironmentFault
+from rlgraph.training.drivers.goals import Labeller
 from rlgraph.user_code import users_traceback
 
 
@@ -20,14 +21,21 @@ class Stepper:
     """Steps one copy, checks what it returns, and writes that into the copy's rows."""
 
     def __init__(
-        self, env: gymnasium.Env, task: Task, info_keys: Sequence[str], rows: Exchange
+        self,
+        env: gymnasium.Env,
+        task: Task,
+        info_keys: Sequence[str],
+        rows: Exchange,
+        labels: tuple[int, int] | None = None,
     ) -> None:
+        """For hindsight, `labels` are the goals of each step and the length of their returns."""
         self.env, self.task, self.rows = env, task, rows
         # The task's layouts have plain keys, as a checkpoint does; these have the user's own.
         self.observations = Layout(env.observation_space)
         self.actions = Layout(env.action_space)
         self.masks = [x for x, at in task.fields.items() if at.start >= task.observations.size]
         self.mask_method: Any = mask_method(env)
+        self.labeller = Labeller(env, task, *labels) if labels else None
         self.restarts = True  # whether the next episode begins when one ends
         self.info: Any = None  # of the last step
         self.logged = list(enumerate(info_keys))
@@ -42,9 +50,11 @@ class Stepper:
         self._reset(seed)
         self.drops_seed = self.drops_seed and self.env.unwrapped.np_random is generator
         self.rows.first[0] = 1.0
+        if self.labeller:
+            self.labeller.start(seed)
 
-    def step(self) -> None:
-        """Take the action, and begin the next episode if this one ends."""
+    def step(self) -> np.ndarray | None:
+        """Take the action, and begin the next episode if this one ends. It gives any new labels."""
         action, obs, next_obs, reward, _, success, alive, first = self.rows
         try:
             result = self.env.step(self.actions.read(action))
@@ -68,10 +78,20 @@ class Stepper:
         alive[0], first[0], self.info = not terminated, ended, info
         if ended:
             success[0] = _number(info, SUCCESS)
+        labels = self._labels(self.labeller) if self.labeller else None
         if ended and self.restarts:
             self._reset(None)
         else:
             obs[:] = next_obs
+        return labels
+
+    def _labels(self, labeller: Labeller) -> np.ndarray | None:
+        try:
+            return labeller.add(self.rows, self.info)
+        except EnvironmentFault:
+            raise
+        except Exception as error:
+            raise _raised(error, "compute_reward or compute_terminated") from error
 
     def _reset(self, seed: int | None) -> None:
         try:

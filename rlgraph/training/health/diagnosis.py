@@ -84,7 +84,8 @@ class Evidence:
         gamma, rewards = self.keys.get("gamma"), self.scaled(self.rewards)
         if gamma is None or rewards is None or not rewards.size:
             return None
-        if self.keys.get("average_reward_rate") is not None:
+        # The rewards of hindsight's goals may be some that the agent has never earned.
+        if self.keys.get("average_reward_rate") is not None or self.keys.get("hindsight"):
             return None
         horizon = 1 / (1 - gamma) if gamma < 1 else self.experiment.interface.time_limit
         if horizon is None:
