@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from dataclasses import replace
 
 import control
 import numpy as np
@@ -39,8 +38,8 @@ CARTS = {
 }
 
 
-def spec_of(plant):
-    return {"env": {"id": "rlgraph/StateSpace-v0", "kwargs": plant}, "algorithm": "ppo"}
+def spec_of(plant, kind="StateSpace"):
+    return {"env": {"id": f"rlgraph/{kind}-v0", "kwargs": plant}, "algorithm": "ppo"}
 
 
 def setup_of(plant):
@@ -156,6 +155,13 @@ def test_the_lqr_is_optimal_for_the_delayed_plant(delay):
     np.testing.assert_allclose(found, gain, rtol=1e-6, atol=1e-8)
 
 
+def test_no_lqr_is_better_than_a_wrong_one():
+    """At a steady speed, this motor's angle never comes to rest."""
+    motor = {"A": [[0, 1], [0, -1]], "B": [0, 1], "C": [0, 1], "sample_time": 0.1}
+    with pytest.raises(lqr.NoDesign):
+        lqr.tune(setup_of(motor | {"observe_state": True}))
+
+
 HARD = {
     "unstable, of negative gain": {"num": -400, "den": [[2, -1], [0.3, 1]], "action_range": 0.02},
     "crossed": {"A": [[-1, 0], [0, -2]], "B": [[1, 3], [-400, 100]], "C": [[1, 0], [0, 1]]}
@@ -229,13 +235,20 @@ def test_a_changed_plant_is_tested_but_not_tuned_for(run):
     assert changed["step"]["worst"]["overshoot"] is None
 
 
-def test_a_plant_in_python_gives_the_same_traces():
-    compiled = setup_of(CARTS)
-    spec = compiled.experiment.spec | {"env": compiled.experiment.spec["env"] | {"compiled": False}}
-    plain = replace(compiled, experiment=replace(compiled.experiment, spec=spec))
-    fast, slow = (cases_of(x, single_pid(1.0, 1.0).gains(x))[2] for x in (compiled, plain))
-    assert not plain.is_compiled
-    np.testing.assert_allclose(slow.trace.output, fast.trace.output, atol=1e-5)
+def test_an_fmu_is_tuned_and_tested_as_the_same_linear_plant(tmp_path, monkeypatch):
+    builder = pytest.importorskip("pythonfmu").FmuBuilder
+    (tmp_path / "response_room.py").write_text(pytest.importorskip("tests.envs.test_fmu").SOURCE)
+    path = str(builder.build_FMU(tmp_path / "response_room.py", dest=tmp_path))
+    loop = {"sample_time": 0.25, "horizon": 20, "action_range": 3, "disturbance": 0.5}
+    kwargs = loop | {"path": path, "inputs": "heater", "disturbances": "door", "max_step": 0.25}
+    fmu = Setup.of(compile_spec(spec_of(kwargs, "FMU")))
+    for efforts in (search.EXPLORING, search.REFINING, search.CHECKING):
+        monkeypatch.setitem(efforts, False, search.Effort(episodes=1, trials=8))
+    gains = pid.tune(fmu).gains(fmu)
+    linear = setup_of(loop | {"A": -1, "B": 1, "C": 1, "E": -1})
+    (found,), (expected,) = (cases_of(x, gains) for x in (fmu, linear))
+    assert found.stable and found.measures["disturbance"]["steady_state_error"] < 2
+    np.testing.assert_allclose(found.trace.output, expected.trace.output, atol=1e-5)
 
 
 def test_refusals(run, tmp_path):

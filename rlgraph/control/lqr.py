@@ -8,6 +8,7 @@ from scipy.linalg import block_diag, expm, null_space, orth, solve_discrete_are
 from rlgraph.control.linear import Gains
 from rlgraph.control.search import explore, refine
 from rlgraph.control.setup import Array, Setup
+from rlgraph.envs.plants.plant import LinearModel
 from rlgraph.errors import UsageError
 
 # The logarithms of the weights of errors, integrals, moves of the input and states, beside the
@@ -16,7 +17,11 @@ BOUNDS = [(-5, 10), (-6, 0), (-3, 8), (-6, 4), (0, 1.2), (-5, 0)]
 
 
 class NoDesign(UsageError):
-    """The Riccati equation has no solution."""
+    def __init__(self) -> None:
+        super().__init__(
+            "There is no LQR, as the plant cannot rest at its target, or has a mode that does not "
+            "decay and that the inputs cannot move or the outputs do not show"
+        )
 
 
 class Design:
@@ -28,26 +33,12 @@ class Design:
 
     def __init__(self, setup: Setup) -> None:
         model = setup.model
-        self.sample_time = sample_time = setup.plant.sample_time
+        self.sample_time = setup.plant.sample_time
         self.states, self.inputs = states, inputs = model.b.shape
-        whole, fraction = np.divmod(np.round(model.delay / sample_time, 9), 1)
-        self.ahead, lags = int(whole.min()), (whole - whole.min()).astype(int)
-        self.known = known = states + inputs * (lags.max() + 1)
-
-        def held(share: float) -> Array:
-            rates = np.pad(np.hstack([model.a, model.b]), ((0, inputs), (0, 0)))
-            return expm(rates * sample_time * share)[:states]
-
-        # Its columns are the state, this input, and the past ones from the newest.
-        moves, readout = np.zeros((states, known + inputs)), np.zeros((len(model.c), known))
-        moves[:, :states], readout[:, :states] = held(1)[:, :states], model.c
-        for i, lag in enumerate(lags):
-            newer, at = held(1 - fraction[i])[:, states + i], states + inputs * lag + i
-            moves[:, at], moves[:, at + inputs] = newer, held(1)[:, states + i] - newer
-            readout[:, at] = model.d[:, i]
-        moves = np.vstack([moves, np.eye(known + inputs)[states:known]])
-        b = moves[:, states : states + inputs]
-        a = np.delete(moves, np.s_[states : states + inputs], axis=1)
+        delays = np.round(model.delay / self.sample_time, 9)
+        self.ahead = int(delays.min())
+        a, b, readout = _sampled(model, self.sample_time, delays - self.ahead)
+        self.known = known = len(a)
 
         # Only those errors are integrated that a steady input can remove.
         weights, self.span = setup.error_weights, setup.input_span
@@ -57,7 +48,8 @@ class Design:
         self.steady = steady @ np.linalg.pinv(reached, 1e-9) * weights  # state and input, by target
         self.summed = orth(reached, 1e-9).T * weights
         self.errors = weights[:, None] * readout
-        sums = len(self.summed)
+        if not (sums := len(self.summed)) and setup.plant.target_range.any():
+            raise NoDesign
         self.a = np.block([[a, np.zeros((known, sums))], [self.summed @ readout, np.eye(sums)]])
         self.b = np.vstack([b, np.zeros((sums, inputs))])
         self.sizes = [len(readout), sums, inputs, states, 1, 1]  # of the parts of a point
@@ -66,10 +58,7 @@ class Design:
         try:
             _, cost = self._solve(self.spread(np.array([0, -3, 0, 0, 1, 0])))
         except (ValueError, np.linalg.LinAlgError):
-            raise NoDesign(
-                "There is no LQR, as the plant has a mode that does not decay and that the inputs "
-                "cannot move or the outputs do not show"
-            ) from None
+            raise NoDesign from None
         self.state_unit = np.diag(cost)[:states] / 10
 
     def spread(self, coarse: Array) -> Array:
@@ -106,6 +95,26 @@ class Design:
         cost = solve_discrete_are(self.a, self.b, (q + q.T) / 2, r, s=cross)
         ahead = self.b.T @ cost
         return np.linalg.solve(r + ahead @ self.b, ahead @ self.a + cross.T), cost
+
+
+def _sampled(model: LinearModel, sample_time: float, delays: Array) -> tuple[Array, Array, Array]:
+    """A, B and C under zero-order hold, for a state that goes on with the past inputs, the newest
+    first. The delays are in samples."""
+    (states, inputs), lags = model.b.shape, delays.astype(int)
+    size = states + inputs * (lags.max() + 1)
+    rates = np.pad(np.hstack([model.a, model.b]), ((0, inputs), (0, 0))) * sample_time
+    held = expm(rates)[:states]
+
+    # The columns of `moves` are the plant's state, this sample's input, and the past ones.
+    moves, readout = np.zeros((states, size + inputs)), np.zeros((len(model.c), size))
+    moves[:, :states], readout[:, :states] = held[:, :states], model.c
+    for i, lag in enumerate(lags):
+        newer = expm(rates * (1 - delays[i] % 1))[:states, states + i]
+        at = states + inputs * lag + i
+        moves[:, at], moves[:, at + inputs] = newer, held[:, states + i] - newer
+        readout[:, at] = model.d[:, i]
+    moves, now = np.vstack([moves, np.eye(size + inputs)[states:size]]), states + np.arange(inputs)
+    return np.delete(moves, now, axis=1), moves[:, now], readout
 
 
 def tune(setup: Setup) -> Gains:

@@ -94,7 +94,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     if any(case.trace.failed for x in comparison.results.values() for case in x.cases):
         yield "A dash stands where the plant passed its state_limit."
     if (pid := comparison.results.get("pid")) and not pid.cases[0].stable:
-        yield "The search found no PID that holds this plant from its outputs alone."
+        yield "The best PID of the search does not hold this plant. A PID reads only the outputs."
     elif pid and pid.gains and np.size(pid.gains["kp"]) == 1:
         gains = (f"{name} {np.ravel(x)[0]:.3g}" for name, x in pid.gains.items())
         yield f"PID: {', '.join(gains)}."
@@ -121,11 +121,10 @@ def figure(comparison: Comparison) -> Figure:
                 axes.axhline(step.target[i], color="black", linestyle="--", linewidth=0.8)
         column[0].set_title(_title(bench, step, phase))
         column[-1].set_xlabel("time, s")
-    keys = {
-        LABELS[name] + " (unstable)" * any(not case.stable for case in x.cases): COLOURS[name]
+    handles = [
+        Line2D([], [], color=COLOURS[name], label=_legend_label(name, x.cases))
         for name, x in comparison.results.items()
-    }
-    handles = [Line2D([], [], color=colour, label=label) for label, colour in keys.items()]
+    ]
     handles.append(Line2D([], [], color="black", linestyle="--", linewidth=0.8, label="target"))
     if len(bench.corners) > 1:
         style: Any = {"color": "grey", "alpha": 0.3, "linewidth": 7, "solid_capstyle": "butt"}
@@ -134,9 +133,15 @@ def figure(comparison: Comparison) -> Figure:
     return figure
 
 
+def _legend_label(name: str, cases: list[Case]) -> str:
+    if not (unstable := {case.corner for case in cases if not case.stable}):
+        return LABELS[name]
+    return f"{LABELS[name]} (unstable{'' if 0 in unstable else ' at a corner'})"
+
+
 def _samples_shown(bench: Bench, cases: list[Case], phase: str) -> range:
     """To a little past the longest settling time, so that a quick response is more than a line."""
-    times = [case.measures[phase].get("settling_time", np.inf) for case in cases if case.stable]
+    times = [x.measures[phase].get("settling_time", np.inf) for x in cases if not _runs_away(x)]
     wanted = 1.3 * (max(times, default=0) or np.inf) / bench.plant.sample_time
     start = bench.phases.index(phase) * bench.length
     return range(start, start + int(min(max(wanted, 30), bench.length)))
