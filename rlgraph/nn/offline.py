@@ -16,7 +16,8 @@ from rlgraph.nn.targets import WithTargets
 from rlgraph.spec.blame import missing
 from rlgraph.spec.kinds import Key, whole
 
-VARIANCE_RATE = 0.01
+VARIANCE_RATE, MAX_VARIANCE = 0.01, 4.0
+SOFTPLUS_WIDTH = 0.58  # at which softplus is about the mean of relu(x + z), for a standard normal z
 
 
 class Offline(WithTargets):
@@ -66,7 +67,7 @@ class Offline(WithTargets):
     # The policy.
 
     def _variance(self, head: Head) -> Variable:
-        """Of the logged actions about the policy's, with which it samples."""
+        """Of the noise with which it samples, before the clipping."""
         return self.state(f"network/{head.name}/constant/variance", (1, head.size))
 
     def _distribution(self, head: Head, forward: ForwardPass) -> Categorical | Gaussian:
@@ -100,9 +101,8 @@ class Offline(WithTargets):
         for head, part in zip(self.task.heads, self.task.split(action), strict=True):
             if head.discrete:
                 errors.append(-self._distribution(head, forward).log_prob(part))
-            else:  # Past the bound at which the action lies, any output gives that action.
-                miss = forward[head.name] - part
-                errors.append(fn.square(fn.where((abs(part) >= 1) * (miss * part > 0), 0.0, miss)))
+            else:
+                errors.append(fn.square(self._expected(head, forward) - part))
         return errors
 
     def imitation_loss(self, forward: ForwardPass, batch: Batch, worth: Operand = 1.0) -> Tensor:
@@ -110,9 +110,26 @@ class Offline(WithTargets):
         errors = self.errors(forward, batch.action)
         for head, error in zip(self.task.heads, errors, strict=True):
             if not head.discrete:
-                variance = self._variance(head)
-                fn.update("blend", variance, error.mean(0).detach(), tau=VARIANCE_RATE)
+                self._fit_variance(head, forward, error)
         return batch.mean(fn.total([error.sum(1) for error in errors]) * worth)
+
+    def _expected(self, head: Head, forward: ForwardPass) -> Tensor:
+        """The mean of its samples once they are clipped, as the logged actions were.
+
+        Fitting the output itself to a noisy log that often saturates would make it timid. Its
+        gradient is the output's, so that one beyond a bound can return.
+        """
+        output = forward[head.name]
+        width = SOFTPLUS_WIDTH * fn.sqrt(self._variance(head)) + 1e-6
+        below, above = (fn.softplus((sign * output - 1.0) / width) for sign in (-1.0, 1.0))
+        return output + (width * (below - above)).detach()
+
+    def _fit_variance(self, head: Head, forward: ForwardPass, error: Tensor) -> None:
+        """So that its own clipped samples have the errors that the logged actions have."""
+        sample = fn.clip(self._distribution(head, forward).sample(self.stream("variance")), -1, 1)
+        excess = (error - fn.square(sample - self._expected(head, forward))).mean(0).detach()
+        variance = self._variance(head)
+        variance.assign(fn.clip(variance + VARIANCE_RATE * excess, 0.0, MAX_VARIANCE))
 
     def refresh_states(self, batch: Batch) -> None:
         """The log was stored with an untrained network's recurrent states, so each pass renews

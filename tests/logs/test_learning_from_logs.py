@@ -67,12 +67,13 @@ def test_held_out_steps_are_whole_episodes_or_the_end_of_a_long_one(tmp_path):
 def test_the_fit_is_the_policys_error_on_held_out_episodes(tmp_path, network):
     log = table(20, 20)
     spec = spec_for(tmp_path, log, {"type": "bc", "batch_size": 32}, network=network)
+    spec["data"]["action_bounds"] = [-20, 20]  # so wide that clipping plays no part
     run, found = train(spec, tmp_path / "run"), logged(spec)
     policy, errors = run.policy(), []
     for _, episode in log.iloc[found.steps[-found.held_out :]].groupby("run"):
         policy.reset()
         actions = [policy.act(x)[0] for x in episode[["error", "setpoint"]].to_numpy()]
-        errors.append(np.square((actions - episode.u) / 2).mean())
+        errors.append(np.square((actions - episode.u) / 20).mean())
     assert run.summary["score"] == pytest.approx(-np.mean(errors), rel=1e-4)
     assert rlgraph.evaluate(run).mean == pytest.approx(run.summary["score"], rel=1e-4)
 
@@ -91,6 +92,16 @@ def test_bc_clones_a_controller_with_an_integral_and_saturation(tmp_path):
     policy, unseen = train(spec, tmp_path / "run").policy(), table(1, seed=1)
     actions = [policy.act(x)[0] for x in unseen[["error", "setpoint"]].to_numpy()]
     np.testing.assert_allclose(actions, unseen.u, atol=0.1)
+
+
+def test_bc_recovers_a_noisy_policy_from_its_clipped_actions(tmp_path):
+    """The mean of these actions is only 0.61."""
+    log = table(50, 100).assign(u=np.random.default_rng(1).normal(0.8, 0.7, 5000).clip(-1, 1))
+    spec = spec_for(tmp_path, log, data={"action_bounds": [-1, 1]}, evaluate=False)
+    policy = train(spec, tmp_path / "run", {"train.updates": 1500}).policy()
+    assert policy.act([0, 1500])[0] == pytest.approx(0.8, abs=0.07)
+    samples = policy.act_batch(np.tile([0, 1500], (2000, 1)), sample=True)
+    assert (samples.mean(), samples.std()) == pytest.approx((log.u.mean(), log.u.std()), abs=0.05)
 
 
 @pytest.mark.parametrize("discrete", [False, True])
