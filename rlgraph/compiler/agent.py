@@ -9,6 +9,7 @@ from rlgraph.compiler.policy_check import require_action, require_learning
 from rlgraph.compiler.ports import PAUSED, Ports
 from rlgraph.compiler.restraint import Restraint
 from rlgraph.compiler.tally import Tally
+from rlgraph.errors import UsageError
 from rlgraph.experience.buffer import require_storable
 from rlgraph.experience.context import Context
 from rlgraph.experience.rewards import RewardScaler
@@ -76,6 +77,8 @@ class Learner:
             self.take_action(self.algorithm.act)
         with Program() as self.observe:
             self.store_step()
+        if with_log and self.context.extras:
+            raise UsageError("data: this algorithm remembers values as it acts, which a log lacks")
         self.feed = Feed(self) if with_log else None
 
     def _start_offline(self, algorithm: Offline, steps: int) -> None:

@@ -93,14 +93,15 @@ def _action_values(blocks: Blocks, outputs: Mapping[str, Output], preferences: s
     return values
 
 
-def _needed(spec: Spec, names: Iterable[str]) -> list[Blocks]:
+def _needed(spec: Spec, names: Iterable[str]) -> tuple[Blocks, Blocks]:
     """For each stage, these blocks and all that they read."""
     pending, found = list(names), set()
     while pending:
         found.add(name := pending.pop())
         for stage in (stage for stage in STAGES if name in spec[stage]):
             pending += set(reads(spec[stage][name], stage)) - found
-    return [{k: block for k, block in spec[stage].items() if k in found} for stage in STAGES]
+    preprocess, network = ({k: x for k, x in spec[stage].items() if k in found} for stage in STAGES)
+    return preprocess, network
 
 
 def _stored_spec(run: str | None) -> Spec:
@@ -122,7 +123,6 @@ def gentle_defaults(algorithm: Algorithm) -> dict[str, Any]:
             "n_steps": 3,
             "noise": noise,
             "epsilon": 0.1,
-            "persistence": None,
         }
     return {k: x for k, x in defaults.items() if getattr(algorithm, k, None) is not None}
 

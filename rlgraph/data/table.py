@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ MOST_TITLE_LINES = 200
 CELLS = 2**21  # read at a time
 DELIMITERS = (",", ";", "\t", "|", " ")
 TOO_LONG = "has more cells than the header; does one sign both part cells and mark decimals?"
+SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 WITH_COMMA, WITH_POINT = (re.compile(rf"[-+]?\d*{x}\d+(e[-+]?\d+)?", re.I) for x in (",", r"\."))
 MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -26,7 +28,7 @@ MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 def plain(name: str) -> str:
     """A column's name, whatever its letter case and spacing."""
-    return " ".join(name.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 @dataclass
@@ -88,7 +90,7 @@ class Table:
         numeric = [i for columns in groups.values() for i in columns if i != label]
         decimal = self._decimal_mark(numeric)
         parts: dict[str, list[np.ndarray]] = {key: [] for key in groups}
-        rows = [np.zeros(0, np.int64)]
+        rows, last = [], pd.DataFrame()
         for chunk in self._chunks(decimal, label):
             for key, columns in groups.items():
                 read = [
@@ -97,8 +99,11 @@ class Table:
                 ]
                 parts[key].append(np.column_stack(read))
             rows.append(chunk.index.to_numpy())
-        if not sum(map(len, rows)):
+            last = chunk.tail(1) if len(chunk) else last
+        if last.empty:
             raise LogError(f"{self.place(self.header_row)}: no rows follow this header")
+        if SUMMARIES.intersection(plain(str(cell)).rstrip(":") for cell in last.iloc[0]):
+            raise LogError(f"{self.place(last.index[0])} sums the others up; remove it")
         return {key: np.concatenate(parts.pop(key)) for key in groups}, np.concatenate(rows)
 
     def _decimal_mark(self, columns: Sequence[int]) -> str:

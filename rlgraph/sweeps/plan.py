@@ -82,7 +82,7 @@ class Plan:
         pairs = zip(self.settings, specs, strict=True)
         settings = [(list(x.labels.items()), portable(spec, home)) for x, spec in pairs]
         origins = dict.fromkeys(filter(None, (init_from(x.spec) for x in self.settings)))
-        parts = [self.checkpoint, scales, settings, list(map(_weights_digest, origins))]
+        parts: list[Any] = [self.checkpoint, scales, settings, list(map(_weights_digest, origins))]
         parts += [x.log for x in self.settings if x.log is not None]
         return fingerprint([*parts, self.parcel.digest] if self.parcel else parts)
 

@@ -108,7 +108,8 @@ def system_view(experiment: Experiment) -> Drawing:
     outputs = brief(", ".join(model.outputs), 60)
     size = f"{model.parameter_count(model.nodes):,} parameters"
     network = part("network", Role.weights, outputs, size, twin)
-    exploration = ["samples the policy"] if experiment.algorithm.stochastic and acts else []
+    exploration = ["samples the policy"] if experiment.algorithm.stochastic else []
+    exploration = exploration if acts else ["imitates the log"]
     actor = part("actor", Role.output, *(exploration or settings(*outline.exploration_keys)))
     memory = part(outline.memory, Role.memory, *settings(*outline.memory_keys, *SEQUENCE_KEYS))
     syncing = settings(*outline.target_keys)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlgraph.compiler.run_settings import INFO
+from rlgraph.compiler.run_settings import FIT, INFO
 from rlgraph.errors import UsageError
 from rlgraph.training.metrics import COUNTS, SCORES
 from rlgraph.views.runs import MAX_POINTS, Groups, SavedRun, Series
@@ -71,7 +71,10 @@ def _known(groups: Groups) -> list[str]:
 
 def _score_of(run: SavedRun) -> str:
     """A task whose episodes do not end has no return to show."""
-    by_step = run.settings.get("evaluate.metric") == "reward_per_step" or "return" not in run.curves
+    if EVAL + FIT in run.curves:
+        return FIT
+    endless = "reward_per_step" in run.curves and "return" not in run.curves
+    by_step = run.settings.get("evaluate.metric") == "reward_per_step" or endless
     return "reward_per_step" if by_step else "return"
 
 

@@ -48,7 +48,8 @@ class SavedRun:
     @property
     def name(self) -> str:
         env, algorithm = (str(self.settings.get(key)) for key in LEADING_KEYS)
-        return f"{visible(algorithm)} on {env_name(env)}"
+        log = None if self.settings.get("env.id") else self.settings.get("data.path")
+        return f"{visible(algorithm)} on {visible(Path(log).name) if log else env_name(env)}"
 
     @cached_property
     def summary(self) -> dict[str, Any]:

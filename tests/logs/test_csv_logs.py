@@ -80,6 +80,7 @@ def test_chunks_join_up_and_keep_the_rows_numbers(tmp_path, monkeypatch):
         (table().sort_values("run", key=lambda x: x.index % 20), "sort by episode"),
         (table().assign(u=lambda x: 100 * x.u), "outside -2 to 2, first at log.csv, row 2"),
         ("run,error,setpoint,u,r\n", "no rows follow this header"),
+        (CLEAN + "Total,1,2,1,-90", "row 122 sums the others up"),
         ("", "is empty"),
         (b"PK\x03\x04\x14\x00\x06\x00", "is not text; save it as CSV"),
     ],
