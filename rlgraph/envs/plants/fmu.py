@@ -73,7 +73,7 @@ class FMU(Plant):
             self._require_whole_steps()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
-        """Only now is the FMU's code loaded, so checking a spec runs none of it."""
+        """Load the FMU's code on first use. Training steps a class with its own reset in Python."""
         if self._simulator is None:
             self._simulator = _Simulator(self.arguments["path"], self._description)
         return super().reset(seed=seed, options=options)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,7 +123,7 @@ class Plant(CompiledEnv):
                 for word, part in SIGNALS.items()
                 for i, name in enumerate(numbered(word, in_state[part][1] - in_state[part][0]))
             },
-            draw=partial(draw, self.names.outputs),
+            draw=draw,
             render_mode=render_mode,
         )
 
@@ -190,11 +189,11 @@ class Plant(CompiledEnv):
 
         if not self.arguments["dict_observation"]:
             return free(*seen)
-        members = {
+        members: dict[str, spaces.Space] = {
             "error": free(p.SEEN_ERROR),
             "sensors": free(p.SEEN_OUTPUT, p.SEEN_STATE),
             "target": free(p.SEEN_TARGET),
         }
         if seen[p.SEEN_INPUT]:
             members["input"] = spaces.Box(actions.low, actions.high)
-        return spaces.Dict(dict(members))
+        return spaces.Dict(members)
