@@ -51,31 +51,35 @@ class Clone:
             return None
         return cls(*_needed(origin, (head.name for head in task.heads)))
 
-    def join_preprocessors(self, spec: Spec, faults: Faults) -> None:
-        """Its weights mean something only on the inputs that they learned from."""
-        own = spec["preprocess"] or {}
-        for name, block in self.preprocess.items():
+    def join(self, spec: Spec, stage: str, algorithm: Algorithm, faults: Faults) -> None:
+        """To the blocks that the user wrote. Its weights mean something only in its own."""
+        own = spec[stage] or {}
+        blocks = self.preprocess if stage == "preprocess" else self._policy_for(algorithm, faults)
+        for name, block in blocks.items():
             if own.get(name) not in (None, block):
                 remedy = "remove this block to take that one, or set train.fine_tune: false"
-                faults.add(("preprocess", name), f"the clone's differs; {remedy}")
-        spec["preprocess"] = self.preprocess | own
+                faults.add((stage, name), f"the clone's differs; {remedy}")
+        spec[stage] = blocks | own
 
     def replace_policy(self, spec: Spec, algorithm: Algorithm, faults: Faults) -> None:
         """In a default network. What the clone lacks, such as a critic, stays as it is."""
-        outputs, blocks = algorithm.outputs(), spec["network"] | self.network
-        for name in (head.name for head in algorithm.task.heads if head.name in self.network):
-            layers = blocks[name]["layers"]
-            if name in outputs and outputs[name].before_tanh and not self.adapted:
-                if layers[-1:] != ["tanh"]:
-                    problem = (
-                        f"this algorithm squashes actions, so the clone's {name} must end in tanh"
-                    )
-                    faults.add(("train", "init_from"), problem)
-                blocks[name] = blocks[name] | {"layers": layers[:-1]}
-            elif name not in outputs:
-                blocks[name] = blocks[name] | {"layers": layers if self.adapted else layers[:-1]}
+        outputs = algorithm.outputs()
+        blocks = spec["network"] | self._policy_for(algorithm, faults)
+        for name in (head.name for head in algorithm.task.heads):
+            if name in self.network and name not in outputs:
                 blocks |= _action_values(blocks, outputs, preferences=name)
         spec["network"] = _needed({"preprocess": {}, "network": blocks}, outputs)[1]
+
+    def _policy_for(self, algorithm: Algorithm, faults: Faults) -> Blocks:
+        """Without a tanh that the algorithm applies itself, or a softmax that it cannot use."""
+        outputs, blocks = algorithm.outputs(), dict(self.network)
+        for name in (x.name for x in algorithm.task.heads if x.name in blocks and not self.adapted):
+            if name not in outputs or outputs[name].before_tanh:
+                if name in outputs and blocks[name]["layers"][-1:] != ["tanh"]:
+                    problem = f"this algorithm squashes, so the clone's {name} must end in tanh"
+                    faults.add(("train", "init_from"), problem)
+                blocks[name] = blocks[name] | {"layers": blocks[name]["layers"][:-1]}
+        return blocks
 
 
 def _is_offline(spec: Spec) -> bool:

@@ -155,15 +155,17 @@ def _compile(
         faults.check()
     memory = None
     if clone:
-        clone.join_preprocessors(spec, faults)
+        clone.join(spec, "preprocess", algorithm, faults)
     if _is_shorthand(_written_network(root)):
         memory = spec["network"]["memory"]
         expand_short_form(spec, algorithm, postponed, faults)
-        if clone:
+        if clone and not faults.under("network"):
             clone.replace_policy(spec, algorithm, faults)
+    elif clone:
+        clone.join(spec, "network", algorithm, faults)
     spec["preprocess"] = spec["preprocess"] or {}
-    complete_fine_tuning(spec, clone, algorithm, faults)
     model = build_model(spec, task, algorithm.outputs(), faults)
+    complete_fine_tuning(spec, clone, algorithm, faults)
     if memory and not model.recurrent_nodes and not faults.found:
         reason = f"{chosen(memory)[0]} is not recurrent; use gru, lstm or lru"
         faults.add(("network", "memory"), reason)

@@ -82,4 +82,8 @@ def test_what_would_be_another_policy_is_refused(clones, tmp_path):
         train(spec, tmp_path, {"env.action_bounds": [-1, 1]})
     changed = INTEGRAL | {"integral": {"input": "obs", "layers": [{"select": [1]}, "integrate"]}}
     assert "preprocess.integral: the clone's differs" in refusal(spec, {"preprocess": changed})
+    critic = {"critic": {"input": "all", "layers": [{"dense": 1}]}}
+    assert list(rlgraph.check(spec | {"network": critic}).spec["network"]) == ["actor", "critic"]
+    actor = {"actor": {"input": "all", "layers": [{"dense": 8}, "tanh", {"dense": "auto"}]}}
+    assert "network.actor: the clone's differs" in refusal(spec | {"network": critic | actor})
     assert "no effect without" in refusal(spec, {"train.init_from": None, "train.fine_tune": True})
