@@ -9,4 +9,4 @@ algorithm:
   gamma: 0.95
   ent_coef_init: 0.1
 train: {steps: 20_000}
-evaluate: {every: 2000, episodes: 40, metric: info.is_success, stop_at: 1}
+evaluate: {every: 4000, episodes: 20, metric: info.is_success, stop_at: 1}

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 from rlgraph import nn
 from rlgraph.nn import Key, Tensor
@@ -7,20 +7,11 @@ from rlgraph.nn import Key, Tensor
 ActionPenalty = Annotated[
     float, Key(nn.number(0), "The weight of the mean squared action in the actor's loss.")
 ]
-LONG_EPISODE = 500  # steps
-
-
-def longer_returns(time_limit: int | None) -> dict[str, Any]:
-    """With one step for each sync of the target, a value crosses a long episode too slowly."""
-    return {"n_steps": 3} if (time_limit or 0) >= LONG_EPISODE else {}
 
 
 @nn.algorithm
 class DDPG(nn.OffPolicy):
-    """Deep deterministic policy gradient: an actor that climbs one critic of action values.
-
-    With a time limit of 500 steps or more, `n_steps` is 3 by default.
-    """
+    """Deep deterministic policy gradient: an actor that climbs one critic of action values."""
 
     critic_learning_rate: nn.CriticRate = None
     noise: nn.Noise = "mixed"
@@ -32,9 +23,6 @@ class DDPG(nn.OffPolicy):
     def outputs(self) -> dict[str, nn.Output]:
         heads = {x.name: nn.Output(x.size, "the action", squashed=True) for x in self.task.heads}
         return heads | {"critic": nn.Critics.OUTPUT}
-
-    def dependent_defaults(self) -> dict[str, Any]:
-        return super().dependent_defaults() | longer_returns(self.task.time_limit)
 
     def outline(self, copies: int, time_limit: int | None) -> nn.Outline:
         return replace(super().outline(copies, time_limit), exploration_keys=["noise"])

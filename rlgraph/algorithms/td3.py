@@ -2,8 +2,10 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from rlgraph import nn
-from rlgraph.algorithms.ddpg import ActionPenalty, longer_returns
+from rlgraph.algorithms.ddpg import ActionPenalty
 from rlgraph.nn import Key, Tensor
+
+LONG_EPISODE = 500  # steps
 
 
 @nn.algorithm
@@ -32,7 +34,9 @@ class TD3(nn.OffPolicy):
         return heads | {"critic": nn.Critics.OUTPUT}
 
     def dependent_defaults(self) -> dict[str, Any]:
-        return super().dependent_defaults() | longer_returns(self.task.time_limit)
+        # Delayed targets carry a reward back through a long episode too slowly, a step at a time.
+        is_long = (self.task.time_limit or 0) >= LONG_EPISODE
+        return super().dependent_defaults() | ({"n_steps": 3} if is_long else {})
 
     def unused_keys(self, model: nn.Model) -> dict[str, str]:
         unused = super().unused_keys(model)

@@ -47,7 +47,7 @@ KINDS = {"gaussian": GaussianNoise, "ou": OrnsteinUhlenbeck, "pink": PinkNoise, 
 NOISE = Typed("noise", KINDS, class_keys, "gaussian")
 Noise = Annotated[Any, Key(NOISE, "What is added to actions while training.")]
 OptionalNoise = Annotated[
-    dict[str, Any] | str | None,
+    dict[str, Any] | None,
     Key(NOISE, "What is added to the policy's samples while training; null adds nothing."),
 ]
 

@@ -41,7 +41,7 @@ FORMER_DEFAULTS = (
     FormerDefault("preprocess", {}, OFF_POLICY),
     FormerDefault("algorithm.normalize_reward", False, OFF_POLICY),
     FormerDefault("algorithm.noise.type", "gaussian", ("ddpg", "td3")),
-    FormerDefault("algorithm.n_steps", 1, ("ddpg", "td3")),
+    FormerDefault("algorithm.n_steps", 1, ("td3",)),
     FormerDefault("algorithm.noise", None, ("sac",)),
     FormerDefault("algorithm.log_std_init", 0.0),
     FormerDefault("evaluate.every", 10_000),

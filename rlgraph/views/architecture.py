@@ -110,7 +110,7 @@ def system_view(experiment: Experiment) -> Drawing:
     network = part("network", Role.weights, outputs, size, twin)
     exploration = ["samples the policy"] if experiment.algorithm.stochastic else []
     exploration = exploration if acts else ["imitates the log"]
-    actor = part("actor", Role.output, *(exploration or settings(*outline.exploration_keys)))
+    actor = part("actor", Role.output, *exploration, *settings(*outline.exploration_keys))
     memory = part(outline.memory, Role.memory, *settings(*outline.memory_keys, *SEQUENCE_KEYS))
     syncing = settings(*outline.target_keys)
     target = part("target network", Role.weights, *syncing) if syncing else None

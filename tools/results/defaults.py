@@ -85,8 +85,7 @@ UNSEEN_TEXT = """\
 ### Other tasks
 
 These are all the tasks that were tried. They had a part in three choices: the default `noise`,
-the `n_steps` of `ddpg` and `td3`, and leaving `dqn`'s `persistence` off. No other default was tuned
-on them.
+`td3`'s `n_steps`, and leaving `dqn`'s `persistence` off. No other default was tuned on them.
 
 An algorithm learns a task, shown in **bold**, if its
 median is at least halfway from the better of two untrained policies to Gymnasium's

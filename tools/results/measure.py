@@ -47,6 +47,7 @@ def measure(entry: Entry, seed: int) -> dict[str, Any]:
         run = rlgraph.train(_source(entry), folder, {**entry.overrides, "train.seed": seed})
         seconds = time.process_time() - begun
         scores = rlgraph.evaluate(run, EPISODES)
+        in_training = "success_rate" if scores.metric == "info.is_success" else scores.metric
         return {
             "seed": seed,
             "spec": spec,
@@ -55,7 +56,7 @@ def measure(entry: Entry, seed: int) -> dict[str, Any]:
             **{x: run.summary[x] for x in ("steps", "episodes", "best_steps")},
             "seconds": seconds,
             **(entry.probe(run) if entry.probe else {}),
-            "training": thinned(columns(run.folder, "step", scores.metric)),
+            "training": thinned(columns(run.folder, "step", in_training)),
             "evaluations": thinned(columns(run.folder, "step", f"eval_{scores.metric}")),
         }
 
