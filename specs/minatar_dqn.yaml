@@ -18,5 +18,5 @@ algorithm:
   target_update_interval: 2000
   tau: 1
   epsilon: {from: 1, to: 0.02, over: 100_000}
-train: {steps: 5_000_000}
+train: {steps: 2_000_000}
 evaluate: {every: 100_000, episodes: 20, max_steps: 5000}
