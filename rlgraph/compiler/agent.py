@@ -7,6 +7,7 @@ from rlgraph.compiler.experiment import Experiment
 from rlgraph.compiler.feed import Feed
 from rlgraph.compiler.policy_check import require_action, require_learning
 from rlgraph.compiler.ports import PAUSED, Ports
+from rlgraph.compiler.precision import bfloat16_nodes
 from rlgraph.compiler.restraint import Restraint
 from rlgraph.compiler.tally import Tally
 from rlgraph.errors import UsageError
@@ -17,6 +18,7 @@ from rlgraph.experience.sample import keep_sample
 from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F64, Program, Role, Tensor, Variable
+from rlgraph.model.forward import in_bfloat16
 from rlgraph.model.task import Frame
 from rlgraph.nn.offline import Offline
 from rlgraph.spec.blame import blaming_users
@@ -57,7 +59,7 @@ class Learner:
                 self._start_offline(algorithm, len(experiment.logged.steps))
             else:
                 self._start_acting(with_log=bool(spec["data"]))
-            with Program() as self.update:
+            with Program() as self.update, in_bfloat16(bfloat16_nodes(experiment)):
                 algorithm.update()
                 if self.restraint:
                     self.restraint.slow_weights()

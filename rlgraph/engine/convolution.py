@@ -9,10 +9,18 @@ import math
 from dataclasses import dataclass
 
 from rlgraph.engine.assembler import Assembler
+from rlgraph.engine.bfloat16 import SUFFIX
 from rlgraph.engine.matrix import TILE_VECTORS
-from rlgraph.engine.products import SHARED, Product, emit_product, emit_transpose, epilogue_number
+from rlgraph.engine.products import (
+    SHARED,
+    Product,
+    emit_product,
+    emit_transpose,
+    epilogue_number,
+    in_pairs,
+)
 from rlgraph.engine.simd import LANES
-from rlgraph.graph.rules import Shape
+from rlgraph.graph.rules import Shape, resized
 from rlgraph.graph.windows import Pair, offsets, patch_axes
 
 PANEL_ROW = 4 * TILE_VECTORS * LANES  # bytes
@@ -40,6 +48,7 @@ class Convolution:
     pictures: Shape
     filters: Shape
     stride: Pair
+    paired: bool = False  # whether the sums are over pairs of bfloat16, which the shapes count
 
     def __post_init__(self) -> None:
         window = self.filters[0], self.filters[1]
@@ -94,7 +103,8 @@ class Convolution:
                 return [*arrays, *fused, *sizes, scratch + thread * panel, 0, adds]
 
             shared = p.rows * p.depth * p.columns >= SHARED
-            self.code.emit_shared("matmul_gathered", p.rows, 2 if shared else p.rows, args)
+            kernel = "matmul_gathered" + SUFFIX * self.paired
+            self.code.emit_shared(kernel, p.rows, 2 if shared else p.rows, args)
 
     def input_gradient(self, out: int, gradient: int, w: int) -> None:
         """The gradient of a few pictures' patches at a time, added up where they overlap."""
@@ -115,6 +125,45 @@ class Convolution:
                     rows=count * self.each,
                     depth=self.columns,
                     columns=self.depth,
+                    paired=self.paired,
                 )
                 emit_product(code, product)
                 code.emit("strided_grad", out + 4 * first * self.member, patches, count, *runs)
+
+
+class Bfloat16Convolution(Convolution):
+    """Each part pairs its operands along an axis that it sums over, and halves that axis."""
+
+    def forward(self, out: int, x: int, w: int, bias: int, epilogue: str | None) -> None:
+        half = self._on_pairs(_halved(self.pictures, 3), _halved(self.filters, 2))
+        with (
+            in_pairs(self.code, x, self.batch * self.member, 1) as x,
+            in_pairs(self.code, w, self.depth * self.columns, self.columns) as w,
+        ):
+            half.forward(out, x, w, bias, epilogue)
+
+    def filter_gradient(self, out: int, x: int, gradient: int) -> None:
+        half, results = (
+            self._on_pairs(_halved(self.pictures, 0), self.filters),
+            self.each * self.columns,
+        )
+        with (
+            in_pairs(self.code, x, self.batch * self.member, self.member) as x,
+            in_pairs(self.code, gradient, self.batch * results, results) as gradient,
+        ):
+            half.filter_gradient(out, x, gradient)
+
+    def input_gradient(self, out: int, gradient: int, w: int) -> None:
+        half = self._on_pairs(self.pictures, _halved(self.filters, 3))
+        with (
+            in_pairs(self.code, gradient, self.batch * self.each * self.columns, 1) as gradient,
+            in_pairs(self.code, w, self.depth * self.columns, 1) as w,
+        ):
+            half.input_gradient(out, gradient, w)
+
+    def _on_pairs(self, pictures: Shape, filters: Shape) -> Convolution:
+        return Convolution(self.code, pictures, filters, self.stride, paired=True)
+
+
+def _halved(shape: Shape, axis: int) -> Shape:
+    return resized(shape, axis, shape[axis] // 2)

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 
 from rlgraph import jit
-from rlgraph.engine import elementwise, kernels, matrix
+from rlgraph.engine import bfloat16, elementwise, kernels, matrix
 from rlgraph.engine.kernels import HALT
 from rlgraph.engine.native import FLUSH_DENORMALS, integers, swap_float_mode, ticks
 from rlgraph.engine.simd import I64, Code
@@ -40,6 +40,7 @@ VECTOR_KERNELS: dict[str, Callable[[Code], None]] = {
             *(matrix.matmul_gathered, matrix.transpose, matrix.copy, matrix.take, matrix.scatter),
         )
     },
+    **bfloat16.KERNELS,
 }
 _OPTIONS: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 PLAIN_KERNELS = {kernel.__name__: numba.njit(**_OPTIONS)(kernel) for kernel in kernels.ALL}

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from rlgraph.engine.assembler import SHARED_PASS, Assembler, Table
-from rlgraph.engine.convolution import Convolution, runs_of
+from rlgraph.engine.convolution import Bfloat16Convolution, Convolution, runs_of
 from rlgraph.engine.interpreter import SCALAR, SCALAR_OPS, WIDE
 from rlgraph.engine.memory import Pool
-from rlgraph.engine.products import Product, emit_product, emit_transpose
+from rlgraph.engine.products import Product, emit_bfloat16_product, emit_product, emit_transpose
 from rlgraph.engine.schedule import Operation, schedule
 from rlgraph.engine.simd import LANES
 from rlgraph.graph import formulas
@@ -132,7 +132,7 @@ class Lowering:
             other=other,
             rectified=_is_rectified(left),
         )
-        emit_product(self.code, product)
+        (emit_bfloat16_product if "bfloat16" in attrs else emit_product)(self.code, product)
 
     def _transpose(self, step: Operation, out: int, x: int) -> None:
         emit_transpose(self.code, out, x, *step.inputs[0].shape)
@@ -151,20 +151,20 @@ class Lowering:
 
     # Pictures.
 
+    def _convolution(self, step: Operation, pictures: Tensor, filters: Tensor) -> Convolution:
+        kind = Bfloat16Convolution if "bfloat16" in step.attrs else Convolution
+        return kind(self.code, pictures.shape, filters.shape, step.attrs["stride"])
+
     def _conv(self, step: Operation, out: int, x: int, w: int, *fused: int) -> None:
-        shapes, attrs = (step.inputs[0].shape, step.inputs[1].shape), step.attrs
-        bias = self.address(attrs["bias"]) if "bias" in attrs else 0
-        Convolution(self.code, *shapes, attrs["stride"]).forward(
-            out, x, w, bias, attrs.get("epilogue")
-        )
+        bias = self.address(step.attrs["bias"]) if "bias" in step.attrs else 0
+        convolution = self._convolution(step, *step.inputs[:2])
+        convolution.forward(out, x, w, bias, step.attrs.get("epilogue"))
 
     def _conv_grad_x(self, step: Operation, out: int, gradient: int, w: int) -> None:
-        shapes = step.out.shape, step.inputs[1].shape
-        Convolution(self.code, *shapes, step.attrs["stride"]).input_gradient(out, gradient, w)
+        self._convolution(step, step.out, step.inputs[1]).input_gradient(out, gradient, w)
 
     def _conv_grad_w(self, step: Operation, out: int, x: int, gradient: int) -> None:
-        shapes = step.inputs[0].shape, step.out.shape
-        Convolution(self.code, *shapes, step.attrs["stride"]).filter_gradient(out, x, gradient)
+        self._convolution(step, step.inputs[0], step.out).filter_gradient(out, x, gradient)
 
     def _strided(self, step: Operation, out: int, x: int) -> None:
         runs = runs_of(self.code, step.inputs[0].shape[1:], step.out.shape[1:], step.attrs["steps"])

@@ -14,7 +14,7 @@ EPILOGUES = ("relu", "relu_grad", "tanh", "tanh_grad")
 GATHERED_EPILOGUES = EPILOGUES[:1]  # Each one more makes the engine slower to compile.
 
 
-class _Product:
+class TiledProduct:
     """out = epilogue(a·b + bias, other). It indexes EPILOGUES or is −1; an absent array is at 0."""
 
     epilogues: tuple[str, ...] = EPILOGUES
@@ -65,7 +65,10 @@ class _Product:
         for i, cells in enumerate(sums):
             factor = self.factor(row, i, k)
             for cell, vector in zip(cells, across, strict=True):
-                cell.value = cell.value + factor * vector
+                cell.value = self.multiply_add(cell.value, factor, vector)
+
+    def multiply_add(self, total: Value, a: Value, b: Value) -> Value:
+        return total + a * b
 
     def finish(self, sums: list[list[Cell]], row: Value, column: Value) -> None:
         code, last = self.code, len(sums[0]) - 1
@@ -84,7 +87,7 @@ class _Product:
             code.store(self.out, at, cell.value, remaining if v == last else None)
 
 
-class _GatheredProduct(_Product):
+class GatheredProduct(TiledProduct):
     """`a_row` and `a_step` are tables of each row's and column's offset in a. It may add to out."""
 
     epilogues = GATHERED_EPILOGUES
@@ -109,7 +112,7 @@ class _GatheredProduct(_Product):
         return self.code.load_one(self.starts[i], self.code.load_integer(self.a_step, k))
 
 
-def matmul(code: Code, only_live: bool = False, kind: type[_Product] = _Product) -> None:
+def matmul(code: Code, only_live: bool = False, kind: type[TiledProduct] = TiledProduct) -> None:
     """Tiles of the result stay in registers. Given room for it, each panel of b is packed."""
     product = kind(code)
     count = product.find_live() if only_live else product.depth
@@ -144,12 +147,12 @@ def matmul_live(code: Code) -> None:
 
 def matmul_gathered(code: Code) -> None:
     """For convolutions, whose patches are read where they lie in the pictures."""
-    matmul(code, kind=_GatheredProduct)
+    matmul(code, kind=GatheredProduct)
 
 
 def matmul_row(code: Code) -> None:
     """One row times a matrix, reading only the matrix's rows that meet a non-zero value."""
-    product, zero = _Product(code), code.integer(0)
+    product, zero = TiledProduct(code), code.integer(0)
     count = product.find_live()
 
     def emit(column: Value, vectors: int) -> None:

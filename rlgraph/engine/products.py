@@ -1,8 +1,11 @@
 """Chooses the kernels for a matrix product from its sizes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from rlgraph.engine.assembler import SHARED_PASS, Assembler
+from rlgraph.engine.bfloat16 import SUFFIX
 from rlgraph.engine.matrix import EPILOGUES, TILE_VECTORS
 from rlgraph.engine.memory import whole_lines
 from rlgraph.engine.simd import LANES
@@ -37,10 +40,27 @@ class Product:
     epilogue: str | None = None
     other: int = 0
     rectified: bool = False  # whether a came through a ReLU, and may have columns of zeros
+    paired: bool = False  # whether a and b hold pairs of bfloat16, which `depth` counts
+
+
+@contextmanager
+def in_pairs(code: Assembler, x: int, size: int, apart: int) -> Iterator[int]:
+    """These `size` values as pairs of bfloat16, whose members lay `apart` from each other."""
+    with code.scratch(2 * size) as out:
+        code.emit("pair_rows", out, x, size // (2 * apart), apart)
+        yield out
+
+
+def emit_bfloat16_product(code: Assembler, p: Product) -> None:
+    with (
+        in_pairs(code, p.a, p.rows * p.depth, p.rows if p.transpose_a else 1) as a,
+        in_pairs(code, p.b, p.depth * p.columns, 1 if p.transpose_b else p.columns) as b,
+    ):
+        emit_product(code, replace(p, a=a, b=b, depth=p.depth // 2, paired=True, rectified=False))
 
 
 def emit_product(code: Assembler, p: Product) -> None:
-    dots = uses_dots(p.rows, p.depth, p.columns, p.transpose_b)
+    dots = uses_dots(p.rows, p.depth, p.columns, p.transpose_b) and not p.paired
     if dots and p.transpose_a:  # aᵀb is (bᵀa)ᵀ, whose rows are long.
         with code.scratch(4 * p.rows * p.columns) as transposed:
             _tiles(code, replace(p, out=transposed, a=p.b, b=p.a, rows=p.columns, columns=p.rows))
@@ -64,7 +84,7 @@ def _dots(code: Assembler, p: Product) -> None:
 
 
 def _tiles(code: Assembler, p: Product) -> None:
-    kernel, panel, live = "matmul", 0, 0
+    kernel, panel, live = "matmul" + SUFFIX * p.paired, 0, 0
     if p.rows >= 32 and p.depth * p.columns >= PACKED:
         panel = whole_lines(4 * p.depth * TILE_VECTORS * LANES)
         if p.rectified and not p.transpose_a:

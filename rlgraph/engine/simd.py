@@ -18,6 +18,7 @@ from rlgraph.jit import FEATURES, TRIPLE, counted_loop, declare_function, stack_
 ARM = TRIPLE.startswith(("aarch64", "arm64"))
 LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES.split(",") else 4
 REGISTERS = 32 if ARM or LANES == 16 else 16
+HAS_BFLOAT16 = LANES == 16 and "+avx512bf16" in FEATURES
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 # tanh(x) ≈ x·P(x²)/Q(x²): a minimax fit on [0, 9] with a relative error of 2.2e-8.
@@ -250,7 +251,7 @@ class Code:
         shifted = x * (1 / math.log(2)) + rounder
         n = shifted - rounder
         r = x - n * LN2_HIGH - n * (math.log(2) - LN2_HIGH)
-        power = self._from_bits((self._bits(shifted) + 127) << 23)
+        power = self.from_bits((self.bits(shifted) + 127) << 23)
         result = _polynomial(r, [1 / math.factorial(k) for k in range(8)]) * power
         return self.where(x < -87.3, 0.0, self.where(x > 88.37, math.inf, result))
 
@@ -258,18 +259,27 @@ class Code:
         """n·ln 2 + ln m, with m so near 1 that the series of 2·atanh((m − 1)/(m + 1)) is short."""
         if self.wide:
             return self._builtin("log", x)
-        exponent = (self._bits(x) - self._bits(self.full(math.sqrt(0.5)))) >> 23
-        m = self._from_bits(self._bits(x) - (exponent << 23))
+        exponent = (self.bits(x) - self.bits(self.full(math.sqrt(0.5)))) >> 23
+        m = self.from_bits(self.bits(x) - (exponent << 23))
         s = (m - 1.0) / (m + 1.0)
         n = Value(self.builder, self.builder.sitofp(exponent.raw, self.vector))
         result = n * math.log(2) + s * _polynomial(s * s, [2 / k for k in range(1, 11, 2)])
         outside = self.where(x == 0.0, -math.inf, math.nan)
         return self.where(x > 0.0, self.where(x < math.inf, result, x), outside)
 
-    def _bits(self, x: Value) -> Value:
+    def add_pair_products(self, total: Value, a: Value, b: Value) -> Value:
+        """Each lane of a and b holds two bfloat16. Without the instruction, this emulates it."""
+        a, b = self.bits(a), self.bits(b)
+        if HAS_BFLOAT16:
+            operands = total.raw, a.raw, b.raw
+            return self._call("llvm.x86.avx512bf16.dpbf16ps.512", self.vector, operands)
+        total = total + self.from_bits(a & -0x10000) * self.from_bits(b & -0x10000)
+        return total + self.from_bits(a << 16) * self.from_bits(b << 16)
+
+    def bits(self, x: Value) -> Value:
         return Value(self.builder, self.builder.bitcast(x.raw, ir.VectorType(I32, self.lanes)))
 
-    def _from_bits(self, bits: Value) -> Value:
+    def from_bits(self, bits: Value) -> Value:
         return Value(self.builder, self.builder.bitcast(bits.raw, self.vector))
 
 

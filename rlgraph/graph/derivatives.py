@@ -14,18 +14,18 @@ Derivative = Callable[[Tensor, Tensor, int], Tensor]
 
 
 def _matmul(g: Tensor, y: Tensor, i: int) -> Tensor:
-    other, transpose_a, transpose_b = (
-        as_read(y, 1 - i),
-        y.attrs["transpose_a"],
-        y.attrs["transpose_b"],
-    )
-    if i == 0 and transpose_a:
-        return apply("matmul", other, g, transpose_a=False, transpose_b=True)
+    def product(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> Tensor:
+        attrs = y.attrs | {"transpose_a": transpose_a, "transpose_b": transpose_b}
+        return apply("matmul", a, b, **attrs)
+
+    other = as_read(y, 1 - i)
+    if i == 0 and y.attrs["transpose_a"]:
+        return product(other, g, transpose_a=False, transpose_b=True)
     if i == 0:
-        return apply("matmul", g, other, transpose_a=False, transpose_b=not transpose_b)
-    if transpose_b:
-        return apply("matmul", g, other, transpose_a=True, transpose_b=False)
-    return apply("matmul", other, g, transpose_a=not transpose_a, transpose_b=False)
+        return product(g, other, transpose_a=False, transpose_b=not y.attrs["transpose_b"])
+    if y.attrs["transpose_b"]:
+        return product(g, other, transpose_a=True, transpose_b=False)
+    return product(other, g, transpose_a=not y.attrs["transpose_a"], transpose_b=False)
 
 
 # Of the pictures, the filters and the result, each op gives one's shape from the two others'.
@@ -39,8 +39,10 @@ _CONVOLUTIONS = {
 def _convolution(g: Tensor, y: Tensor, i: int) -> Tensor:
     op, other = _CONVOLUTIONS[y.op][i], _CONVOLUTIONS[y.op][1 - i]
     known = {y.op: g, other: as_read(y, 1 - i)}
-    shape = {} if op == "conv" else {"shape": y.inputs[i].shape}
-    return apply(op, *(known[x] for x in _CONVOLUTIONS[op]), stride=y.attrs["stride"], **shape)
+    attrs = y.attrs | {"shape": y.inputs[i].shape}
+    if op == "conv":
+        del attrs["shape"]
+    return apply(op, *(known[x] for x in _CONVOLUTIONS[op]), **attrs)
 
 
 def _strided(g: Tensor, y: Tensor, i: int) -> Tensor:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from rlgraph.graph import formulas, rules, splitmix, windows
+from rlgraph.graph import bfloat16, formulas, rules, splitmix, windows
 from rlgraph.graph.rules import Shape, Types
 
 
@@ -28,6 +28,11 @@ class Op:
 
 class Halt(Exception):
     """Ends a program early; its argument is the reason."""
+
+
+def _product(shape: Callable[..., Shape], meaning: Callable[..., np.ndarray]) -> Op:
+    in_either_precision = bfloat16.optional(meaning, bfloat16.rounded)
+    return Op(bfloat16.optional(shape, tuple), rules.only_float32, in_either_precision)
 
 
 def matmul(a: np.ndarray, b: np.ndarray, transpose_a: bool, transpose_b: bool) -> np.ndarray:
@@ -146,13 +151,13 @@ OPS: dict[str, Op] = {
         )
         for name, (formula, writes) in formulas.UPDATES.items()
     },
-    "matmul": Op(rules.matmul, rules.only_float32, matmul),
+    "matmul": _product(rules.matmul, matmul),
     "transpose": Op(rules.transpose, rules.only_float32, np.transpose),
     "strided": Op(windows.strided_shape, rules.only_float32, windows.strided),
     "strided_grad": Op(windows.strided_grad_shape, rules.only_float32, windows.strided_grad),
-    "conv": Op(windows.conv_shape, rules.only_float32, windows.conv),
-    "conv_grad_x": Op(windows.conv_grad_x_shape, rules.only_float32, windows.conv_grad_x),
-    "conv_grad_w": Op(windows.conv_grad_w_shape, rules.only_float32, windows.conv_grad_w),
+    "conv": _product(windows.conv_shape, windows.conv),
+    "conv_grad_x": _product(windows.conv_grad_x_shape, windows.conv_grad_x),
+    "conv_grad_w": _product(windows.conv_grad_w_shape, windows.conv_grad_w),
     "argmax": Op(rules.argmax, rules.only_float32, lambda x: x.argmax(-1, keepdims=True)),
     "scan": Op(rules.scan, rules.only_float32, scan),
     "cast": Op(rules.same, rules.converted, lambda x, dtype: x),

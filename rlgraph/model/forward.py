@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
+from rlgraph.graph import bfloat16, scope
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import Tensor
+from rlgraph.graph.tensor import Repeat, Tensor
 from rlgraph.model.node import Node, Weights, ancestors
 from rlgraph.model.signal import Signal
 from rlgraph.model.task import Frame
@@ -67,11 +69,14 @@ class ForwardPass:
         inputs = [self.signals[source] for source in node.inputs]
         layer = node.layer.in_network if node.stage == "network" else node.layer
         context = LayerContext(self, node)
-        token = current_layer.set(context)
+        token, recorded = current_layer.set(context), scope.current().body
+        first = len(recorded)
         try:
             self.signals[node] = layer(inputs, node.settings)
         finally:
             current_layer.reset(token)
+        if node in _in_bfloat16.get():
+            use_bfloat16(recorded[first:])
         return context
 
     def eval_mode(self) -> ForwardPass:
@@ -106,3 +111,21 @@ class LayerContext:
 
 
 current_layer: ContextVar[LayerContext] = ContextVar("current_layer")
+_in_bfloat16: ContextVar[Collection[Node]] = ContextVar("in_bfloat16", default=())
+
+
+@contextmanager
+def in_bfloat16(nodes: Collection[Node]) -> Iterator[None]:
+    """In the passes that are recorded within it, these nodes multiply in bfloat16."""
+    token = _in_bfloat16.set(nodes)
+    try:
+        yield
+    finally:
+        _in_bfloat16.reset(token)
+
+
+def use_bfloat16(ops: Iterable[Tensor | Repeat]) -> None:
+    """For the products that suit it. Those in a recurrent layer's loop stay as they are."""
+    for x in ops:
+        if isinstance(x, Tensor) and bfloat16.suits(x.op, [operand.shape for operand in x.inputs]):
+            x.attrs["bfloat16"] = True
