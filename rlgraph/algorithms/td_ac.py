@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Annotated, Any, ClassVar
 
 from rlgraph import nn
@@ -85,7 +86,9 @@ class TDActorCritic(nn.OnPolicy):
     def update(self) -> None:
         steps = self.experience.read()
         for copy in range(self.context.copies):
-            self.learn(steps.row(copy), copy)
+            step = steps.row(copy)
+            with nullcontext() if step.active is None else nn.when(step.active):
+                self.learn(step, copy)
 
     def learn(self, step: nn.Transition, copy: int) -> None:
         forward = self.forward(step.obs, training=True)

@@ -133,6 +133,7 @@ class Learner:
             alive=ports.alive,
             first=self.began,
             extras=dict(self.context.extras),
+            active=ports.active,
         )
         keep_sample(step, model, self.clock)
         self.context.rewards.add(step)

@@ -1,5 +1,7 @@
 """The variables through which an agent and its environment exchange steps."""
 
+from gymnasium.vector import AutoresetMode
+
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.errors import DIVERGED
 from rlgraph.experience.hindsight import Hindsight
@@ -33,6 +35,10 @@ class Ports:
         self.alive, self.first = (
             Variable(f"port/{x}", (copies, 1), role=Role.SCRATCH) for x in ("alive", "first")
         )
+        # Where a reset takes a step of its own, 0 for the copies that have just sat one out.
+        sits_out = experiment.interface.autoreset is AutoresetMode.NEXT_STEP
+        active = Variable("port/active", (copies, 1), initial=1.0, role=Role.SCRATCH)
+        self.active = active if sits_out else None
         self.memories = {k: Variable(k, (copies, n)) for k, n in self.model.memories.items()}
         self.hindsight: Hindsight | None = None  # takes labels, if the agent learns from them
 

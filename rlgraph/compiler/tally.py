@@ -1,5 +1,7 @@
 """Counts steps and episodes, and sums what the next row of metrics reports."""
 
+from typing import Any
+
 from rlgraph.compiler.ports import Ports
 from rlgraph.experience.clock import Clock
 from rlgraph.graph import functions as fn
@@ -31,19 +33,22 @@ class Tally:
         ports, clock, sums = self.ports, self.clock, self.sums
         clock.steps.assign(clock.steps + ports.obs.shape[0])
         self.episode_return.assign(self.episode_return + ports.reward)
-        self.episode_length.assign(self.episode_length + 1)
+        self.episode_length.assign(self.episode_length + self._if_active(1.0))
         sums["reward"].assign(sums["reward"] + ports.reward)
         if ports.info.size:
             given = fn.equal(ports.info, ports.info)  # NaN stands for a missing key.
             self.info_sums.assign(self.info_sums + fn.where(given, ports.info, 0.0))
             self.info_counts.assign(self.info_counts + given)
-        ended = ports.first.sum()
+        ended = self._if_active(ports.first).sum()
         with when(ended):
             clock.episodes.assign(clock.episodes + ended)
             self._record_endings()
 
+    def _if_active(self, x: Any) -> Any:
+        return x if self.ports.active is None else self.ports.active * x
+
     def _record_endings(self) -> None:
-        ports, ended = self.ports, self.ports.first.cast(F64)
+        ports, ended = self.ports, self._if_active(self.ports.first).cast(F64)
         success_given = fn.equal(ports.success, ports.success) * ended
         outcome = {
             "return": self.episode_return * ended,

@@ -35,10 +35,12 @@ STATISTICS = {
 def foreign_kind(kind: type) -> str | None:
     """Why instances of this class will not do, if it is from a library that is easily mistaken."""
     packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    if issubclass(kind, gymnasium.vector.VectorEnv):
+        return "it is a vector environment; give a function that makes it"
     if issubclass(kind, gymnasium.Env):
         return None
-    if {"VectorEnv", "VecEnv"} & {base.__name__ for base in kind.__mro__}:
-        return "it is a vector environment; return a single one, and set env.copies"
+    if "VecEnv" in {base.__name__ for base in kind.__mro__}:
+        return "it is not Gymnasium's vector environment; return a single one, and set env.copies"
     return OLD_PACKAGE if "gym" in packages else PETTINGZOO if "pettingzoo" in packages else None
 
 
@@ -53,19 +55,22 @@ def require_environment(env: Any) -> gymnasium.Env:
         if not isinstance(space, gymnasium.Space):
             raise UsageError(f"the environment has no {name}")
     for wrapper in chain_of(env)[:-1]:
-        _refuse_statistics(wrapper)
+        refuse_statistics(wrapper)
     return env
 
 
-def _refuse_statistics(wrapper: gymnasium.Wrapper) -> None:
+def refuse_statistics(wrapper: Any) -> None:
     if not getattr(wrapper, "update_running_mean", True):  # Frozen, it is a fixed function.
         return
-    for attribute, instead in STATISTICS.items():
-        if attribute in vars(wrapper):
-            raise UsageError(
-                f"the wrapper {type(wrapper).__name__} learns statistics that no checkpoint holds, "
-                f"so the saved policy and its scores would be wrong; remove it, and {instead}"
-            )
+    for attribute in STATISTICS.keys() & vars(wrapper):
+        raise statistics_refusal(f"the wrapper {type(wrapper).__name__}", attribute)
+
+
+def statistics_refusal(culprit: str, attribute: str) -> UsageError:
+    return UsageError(
+        f"{culprit} learns statistics that no checkpoint holds, so the saved policy and its "
+        f"scores would be wrong; remove it, and {STATISTICS[attribute]}"
+    )
 
 
 def require_seeded_reset(env: gymnasium.Env) -> None:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from rlgraph import envs
-from rlgraph.envs import conformance, given, refusals
+from rlgraph.envs import conformance, given, refusals, vector
 from rlgraph.envs.chain import chain_of, is_compiled, with_time_limit
 from rlgraph.envs.given import GivenEnv, LentEnv
 from rlgraph.errors import UsageError
@@ -57,6 +58,9 @@ class Environment:
             with self._blaming(("id",), ("kwargs",), settings):
                 env = made = self._create(settings["id"], settings["kwargs"], options)
                 on_failure.callback(getattr(env, "close", lambda: None))
+                if isinstance(made, VectorEnv):
+                    env = self._first_copy(made, options)
+                    on_failure.callback(env.close)
                 env = self._configured(conformance.require_environment(env))
                 if isinstance(made, LentEnv):
                     made.keep_settings()
@@ -68,6 +72,21 @@ class Environment:
                 conformance.require_seeded_reset(env)
             on_failure.pop_all()
         return env
+
+    def make_vector(self) -> VectorEnv:
+        """All the copies, where `id` gives a vector environment."""
+        settings = deepcopy(self.settings)
+        with GlobalGenerators(1), self._blaming(("id",), ("kwargs",), settings):
+            return self._create(settings["id"], settings["kwargs"], {})
+
+    def _first_copy(self, made: VectorEnv, options: dict[str, Any]) -> gymnasium.Env:
+        """It is made again with one copy, if its arguments show how."""
+        vector.require_usable(made)
+        settings, copies = deepcopy(self.settings), made.num_envs
+        if copies > 1 and "num_envs" in settings["kwargs"]:
+            made.close()
+            made = self._create(settings["id"], settings["kwargs"] | {"num_envs": 1}, options)
+        return vector.FirstCopy(made, copies).with_time_limit()
 
     def _create(self, reference: str, kwargs: dict[str, Any], options: dict[str, Any]) -> Any:
         if not given.is_placeholder(reference):

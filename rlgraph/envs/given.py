@@ -15,6 +15,7 @@ from gymnasium.wrappers import TimeLimit
 
 from rlgraph.envs import conformance
 from rlgraph.envs.chain import chain_of, is_compiled
+from rlgraph.envs.vector import FirstCopy
 from rlgraph.errors import UsageError
 
 PLACEHOLDER = "<object>"  # until an instance shows its class
@@ -31,7 +32,8 @@ def is_placeholder(env_id: Any) -> bool:
 
 
 def placeholder_for(env: gymnasium.Env) -> str:
-    return f"<{type(env.unwrapped).__name__}>"
+    core = env.unwrapped
+    return f"<{type(core.vector if isinstance(core, FirstCopy) else core).__name__}>"
 
 
 def current() -> "GivenEnv | None":
@@ -50,7 +52,8 @@ def giving(env: Any) -> Iterator[None]:
 
 class GivenEnv:
     def __init__(self, source: Any) -> None:
-        self.source, self.is_instance = source, isinstance(source, gymnasium.Env)
+        is_vector = isinstance(source, gymnasium.vector.VectorEnv)  # EnvPool's is an Env too.
+        self.source, self.is_instance = source, isinstance(source, gymnasium.Env) and not is_vector
         if not self.is_instance and not callable(source):
             kind = type(source)
             expected = f"give a gymnasium.Env or a function that makes one, not {kind.__name__}"

@@ -2,14 +2,16 @@
 
 import logging
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium
+from gymnasium.vector import AutoresetMode
 
 from rlgraph.envs.chain import mask_method, outermost_method, stacked_frames, time_limit_of
 from rlgraph.envs.factory import EnvError, Environment
 from rlgraph.envs.given import is_placeholder, placeholder_for
+from rlgraph.envs.vector import FirstCopy, copies_have
 from rlgraph.errors import UsageError
 from rlgraph.spaces import MASK_METHOD, Layout, from_data, to_data
 from rlgraph.spec.faults import Faults
@@ -27,6 +29,7 @@ class Interface:
     # These bear only on training, so no checkpoint has them.
     stacked_frames: int = 1
     computes_rewards: bool = True  # whether it has a goal environment's `compute_reward`
+    autoreset: AutoresetMode | None = None  # of a vector environment
 
 
 def inspect_environment(settings: dict[str, Any], faults: Faults) -> Interface:
@@ -42,6 +45,9 @@ def inspect_environment(settings: dict[str, Any], faults: Faults) -> Interface:
             if is_placeholder(settings["id"]):
                 settings["id"] = placeholder_for(env)
             interface = _interface(env)
+            if isinstance(core := env.unwrapped, FirstCopy):
+                settings["copies"] = _vector_copies(settings, core)
+                interface = replace(interface, autoreset=core.mode)
             settings["action_mask"] = _mask_source(settings["action_mask"], env)
     except EnvError as error:
         faults.add(("env", *error.key), str(error))
@@ -58,6 +64,19 @@ def _one_copy(settings: dict[str, Any]) -> int:
             advice = "remove this key, or pass a function that makes one: env=lambda: MyEnv()"
             raise EnvError(f"env= is an instance, which is one copy; {advice}", (key,))
     return 1
+
+
+def _vector_copies(settings: dict[str, Any], env: FirstCopy) -> int:
+    for key in filter(settings.get, ("wrappers", "time_limit", "parallel")):
+        raise EnvError("a vector environment does this itself, so ask it where it is made", (key,))
+    if settings["copies"] not in (None, 1, env.copies):  # Scoring asks for one.
+        raise EnvError(f"the vector environment has {env.copies}; remove this key", ("copies",))
+    mask = settings["action_mask"]
+    has_method = mask is None and copies_have(env.vector, "action_masks")
+    if has_method or "info." in str(mask):
+        problem = "a vector environment's mask must be a key of its observation; false ignores it"
+        raise EnvError(problem, ("action_mask",))
+    return env.copies
 
 
 def _interface(env: gymnasium.Env) -> Interface:

@@ -1,5 +1,7 @@
 """Takes the units out of rewards."""
 
+from dataclasses import replace
+
 from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import F32, F64, Tensor, Variable, when
@@ -49,6 +51,8 @@ class RewardScaler:
         if not self.mode:
             return
         rewards, per_step = self.rewards, self.mode == PER_STEP
+        if step.active is not None:  # A step that was sat out must not pass for a reward of zero.
+            step = replace(step, reward=fn.where(step.active, step.reward, rewards.mean))
         if per_step:
             rewards.add(step.reward)
             variance = rewards.variance() + fn.square(rewards.mean)

@@ -15,6 +15,7 @@ from rlgraph.training.drivers.base import Driver, UnknownInfo
 from rlgraph.training.drivers.compiled import CompiledDriver
 from rlgraph.training.drivers.log import LogDriver
 from rlgraph.training.drivers.python import PythonDriver
+from rlgraph.training.drivers.vector import VectorDriver
 
 ONE_INSTANCE = (
     "If only one can exist at a time, as with a real machine, set env.copies: 1 and "
@@ -25,6 +26,9 @@ ONE_INSTANCE = (
 def training_driver(experiment: Experiment, learner: Learner, machine: Machine) -> Driver:
     if isinstance(experiment.algorithm, Offline):
         return LogDriver(machine, learner.ports, experiment.log)
+    if experiment.interface.autoreset:
+        vector = experiment.environment.make_vector()
+        return VectorDriver(machine, learner.ports, learner.info_keys, vector)
     try:
         return open_driver(experiment.environment, machine, learner.ports, learner.info_keys)
     except UnknownInfo as error:

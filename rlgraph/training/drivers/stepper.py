@@ -59,7 +59,7 @@ class Stepper:
         try:
             result = self.env.step(self.actions.read(action))
         except Exception as error:
-            raise _raised(error, "step") from error
+            raise raised_by(error, "step") from error
         try:
             observation, earned, terminated, truncated, info = result
             ended = bool(terminated) | bool(truncated)
@@ -97,7 +97,7 @@ class Stepper:
         try:
             result = self.env.reset(seed=seed)
         except Exception as error:
-            raise _raised(error, "reset") from error
+            raise raised_by(error, "reset") from error
         is_pair = isinstance(result, tuple | list) and len(result) == 2
         if not is_pair or isinstance(result[1], int | float | np.generic | np.ndarray):
             raise EnvironmentFault(f"reset returned no info: {OLD_API}")
@@ -117,7 +117,7 @@ class Stepper:
         try:
             mask = self.mask_method() if field == MASK_METHOD else None
         except Exception as error:
-            raise _raised(error, "action_masks") from error
+            raise raised_by(error, "action_masks") from error
         try:
             mask = mask if field == MASK_METHOD else info[field.removeprefix("info.")]
             return self.task.mask_values(mask, field)
@@ -151,7 +151,7 @@ def _misshapen(method: str, result: Any, error: Exception) -> EnvironmentFault:
     return EnvironmentFault(f"what {method} returned does not fit the API ({error}); {NEW_API}")
 
 
-def _raised(error: Exception, method: str) -> EnvironmentFault:
+def raised_by(error: Exception, method: str) -> EnvironmentFault:
     detail = str(error) if isinstance(error, RunError) else users_traceback(error)
     if isinstance(error, ValueError) and "(expected 5, got 4)" in str(error):  # within a wrapper
         return EnvironmentFault(f"step returned four values: {OLD_API}\n{detail}")
