@@ -118,7 +118,7 @@ WORKLOADS = {
         "td_ac",
         "rlgraph/Wheelly-v0",
         (144,) * 7,
-        {"optimizer": "sgd", "learning_rate": 1e-5},
+        {"optimizer": "sgd", "learning_rate": 1e-5, "gamma": 0.8, "trace_decay": 0.5},
         ("pytorch",),
     ),
     "ppo-lstm": Workload(

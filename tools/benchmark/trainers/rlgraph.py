@@ -40,6 +40,7 @@ def train(workload: Workload, tick: Tick) -> None:
         spec = WHEELLY_SPEC
         overrides = {f"algorithm.{key}": value for key, value in workload.settings.items()}
         overrides |= {"env.copies": workload.copies, "train.steps": ENDLESS, "evaluate": False}
+        overrides |= {"env.kwargs.objective": "find_label", "env.time_limit": None}
     else:
         spec, overrides = spec_of(workload, ENDLESS), {}
     rlgraph.train(
