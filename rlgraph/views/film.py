@@ -71,9 +71,17 @@ def gif(frames: Iterable[np.ndarray], fps: float) -> bytes:
 def _shrunk(frame: np.ndarray) -> Image.Image:
     image = Image.fromarray(frame)
     image.thumbnail((MAX_SIDE, MAX_SIDE))
-    # Colours that fit a palette stay exact, so what does not move is stored only once.
-    fits = image.getcolors(256) is not None
-    return image.quantize(method=Image.Quantize.MAXCOVERAGE if fits else Image.Quantize.FASTOCTREE)
+    if (counted := image.getcolors(256)) is None:
+        return image.quantize(method=Image.Quantize.FASTOCTREE)
+    # Colours that fit a palette stay exact, so what does not move is stored only once. Pillow's
+    # exact methods are far slower than this table.
+    palette = np.array(sorted(colour for _, colour in counted), np.uint8)
+    numbers = np.empty(1 << 24, np.uint8)
+    numbers[palette @ [1, 1 << 8, 1 << 16]] = range(len(palette))
+    pixels = np.frombuffer(image.tobytes("raw", "RGBX"), "<u4") & 0xFFFFFF
+    indexed = Image.frombytes("P", image.size, numbers.take(pixels))
+    indexed.putpalette(palette.tobytes())
+    return indexed
 
 
 def has_display() -> bool:
