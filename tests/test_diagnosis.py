@@ -251,3 +251,16 @@ def test_a_run_that_learned_before_its_first_episode_ended_has_learned():
     columns = {"return": returns, "reward_per_step": np.minimum(np.arange(10, 310), 20.0)}
     assert outcome_of(experiment, columns) is Outcome.learned
     assert outcome_of(experiment, columns | {"reward_per_step": np.ones(300)}) is Outcome.failed
+
+
+def test_the_short_episodes_that_end_first_are_no_start_to_judge_by():
+    experiment = compile_spec({"env": {"id": "Pendulum-v1", "copies": 16}, "algorithm": "ppo"})
+    progress = np.linspace(0.05, 0.6, 300)
+    columns = {
+        "step": 1000.0 * np.arange(1, 301),
+        "return": np.append(0.7, progress[1:]),
+        "length": np.append(30.0, np.linspace(97, 45, 299)),
+        "reward_per_step": progress / 50,
+    }
+    assert outcome_of(experiment, columns) is Outcome.learned
+    assert outcome_of(experiment, columns | {"length": np.full(300, 30.0)}) is Outcome.failed

@@ -114,11 +114,11 @@ def test_worker_processes_give_the_same_run(algorithm, tmp_path):
 
 def test_copies_in_workers_end_their_episodes_apart(tmp_path):
     settings = {"env.compiled": False, "env.copies": 3}
-    here, there = (
+    here, *elsewhere = (
         train(small_spec("dqn"), tmp_path / str(x), settings | {"env.parallel": x})
-        for x in (False, True)
+        for x in (False, 1, 2, 5)
     )
-    assert not differing(arrays(here), arrays(there))
+    assert not any(differing(arrays(here), arrays(there)) for there in elsewhere)
 
 
 def test_wrappers_apply_innermost_first(tmp_path):

@@ -40,7 +40,11 @@ ENV = Record(
             "Gymnasium's own class runs, or your functions as plain Python.",
             True,
         ),
-        "parallel": Key(BOOLEAN, "Step each copy in a process of its own.", False),
+        "parallel": Key(
+            Either(BOOLEAN, whole(1, MAX_COPIES)),
+            "How many worker processes share the copies; true is one for each core.",
+            False,
+        ),
         "action_bounds": Key(
             BOUNDS, "Bounds for continuous actions, within the space's own.", None
         ),

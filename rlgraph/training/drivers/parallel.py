@@ -1,37 +1,32 @@
-"""Steps each copy in a process of its own."""
+"""Shares the copies out between worker processes."""
 
 import multiprocessing
-import signal
+import pickle
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import cloudpickle
 import gymnasium
 import numpy as np
 
+from rlgraph import resources
 from rlgraph.compiler.ports import Ports
 from rlgraph.engine.machine import Machine
-from rlgraph.envs.exchange import Exchange
 from rlgraph.envs.factory import EnvError, Environment
 from rlgraph.errors import UsageError
-from rlgraph.model.task import Task
-from rlgraph.streams import prepare_streams
 from rlgraph.training.drivers.base import EnvironmentFault
 from rlgraph.training.drivers.goals import LabellingDriver
-from rlgraph.training.drivers.stepper import Stepper
-from rlgraph.user_code import GlobalGenerators, import_reference, seed_globals
+from rlgraph.training.drivers.worker import CLOSE, STEP, Job, forks, work
 
 CLOSING_SECONDS = 2.0  # that the workers get to close their environments
-STEP, START, CLOSE = b"s", b"r", b"c"  # A request's first byte. A seed follows START.
-LABELS = b"\0"  # begins an answer that is no error
 MAIN_GUARD = '; a script that trains must do so under `if __name__ == "__main__":`'
 
 
 class ParallelDriver(LabellingDriver):
-    """The rows are in shared memory. A worker answers with nothing, labels, or an error."""
+    """The rows are in shared memory, and a pipe to each worker says when they are ready."""
 
     description = "in worker processes"
 
@@ -42,30 +37,34 @@ class ParallelDriver(LabellingDriver):
         if getattr(multiprocessing.current_process(), "_inheriting", False):
             raise SystemExit(1)  # A new worker is running the unguarded script. Its parent says so.
         spec = gymnasium.registry.get(environment.settings["id"])
+        asked, cores, copies = environment.settings["parallel"], resources.cores(), len(self.obs)
+        workers = min(cores if asked is True else asked, copies)
         job = Job(
             environment=replace(environment, faults=None),
-            registration=cloudpickle.dumps(None if _forks() else spec),
+            registration=cloudpickle.dumps(None if forks() else spec),
             task=ports.task,
             info_keys=info_keys,
             labels=self.labels,
             buffers=[multiprocessing.RawArray("d", x.size) for x in self.exchange],
-            copies=len(self.obs),
+            copies=copies,
+            stays_alert=workers <= cores,
         )
         self.shared = job.exchange()
         self.pipes: list[Any] = []
         self.processes: list[multiprocessing.Process] = []
         try:
-            self._start_workers(job)
+            self._start_workers(job, workers)
         except BaseException:
             self.close()
             raise
 
-    def _start_workers(self, job: "Job") -> None:
+    def _start_workers(self, job: Job, workers: int) -> None:
         try:
-            for copy in range(job.copies):
+            for share in np.array_split(range(job.copies), workers):
                 ours, theirs = multiprocessing.Pipe()
-                process = multiprocessing.Process(target=_work, args=(job, copy, theirs, ours))
-                process.daemon = True
+                process = multiprocessing.Process(
+                    target=work, args=(job, share.tolist(), theirs, ours), daemon=True
+                )
                 process.start()
                 theirs.close()
                 self.pipes.append(ours)
@@ -73,25 +72,24 @@ class ParallelDriver(LabellingDriver):
             problems = self._answers()
         except (EOFError, ConnectionError):
             problem = "a worker process ended before it had made the environment"
-            raise UsageError(
-                f"env.parallel: {problem}" + ("" if _forks() else MAIN_GUARD)
-            ) from None
+            raise UsageError(f"env.parallel: {problem}" + ("" if forks() else MAIN_GUARD)) from None
         if len(problems) == job.copies:
             raise UsageError(f"env.parallel: no worker process can make it: {problems[0]}")
         if problems:
-            raise EnvError(problems[0])
+            advice = f"\nIf each needs a process of its own, set env.parallel: {job.copies}."
+            raise EnvError(problems[0] + advice * (workers < job.copies))
 
     def reset(self, seeds: Sequence[int]) -> None:
-        self._ask([START + str(seed).encode() for seed in seeds])
+        self._ask(pickle.dumps(list(seeds)))
 
     def _step(self) -> None:
         self._store_labels()
         self.shared.action[:] = self.action
-        self._ask([STEP] * len(self.pipes))
+        self._ask(STEP)
 
-    def _ask(self, requests: list[bytes]) -> None:
+    def _ask(self, request: bytes) -> None:
         try:
-            for pipe, request in zip(self.pipes, requests, strict=True):
+            for pipe in self.pipes:
                 pipe.send_bytes(request)
             problems = self._answers()
         except (EOFError, OSError):
@@ -102,13 +100,10 @@ class ParallelDriver(LabellingDriver):
             ours[:] = theirs
 
     def _answers(self) -> list[str]:
-        problems = []
-        for copy, pipe in enumerate(self.pipes):
-            if (answer := pipe.recv_bytes()).startswith(LABELS):
-                self.waiting[copy] = np.frombuffer(answer, offset=len(LABELS))
-            elif answer:
-                problems.append(answer.decode())
-        return problems
+        answers = [pickle.loads(x) for pipe in self.pipes if (x := pipe.recv_bytes())]
+        for labels in (x for x in answers if isinstance(x, dict)):
+            self.waiting |= labels
+        return [x for x in answers if isinstance(x, str)]
 
     def close(self) -> None:
         for pipe in self.pipes:
@@ -119,70 +114,3 @@ class ParallelDriver(LabellingDriver):
             process.join(max(deadline - time.monotonic(), 0))
             process.kill()
             process.join()
-
-
-@dataclass(frozen=True)
-class Job:
-    """What a worker needs, even one that starts as a new Python."""
-
-    environment: Environment
-    registration: bytes  # the id's EnvSpec, which the calling program may have made or edited
-    task: Task
-    info_keys: Sequence[str]
-    labels: tuple[int, int] | None
-    buffers: list[Any]
-    copies: int
-
-    def exchange(self) -> Exchange:
-        arrays = [np.ctypeslib.as_array(x) for x in self.buffers]
-        return Exchange(*(x.reshape(self.copies, x.size // self.copies) for x in arrays))
-
-    def make(self, copy: int) -> gymnasium.Env:
-        if not _forks():
-            for reference in self.environment.imports:
-                import_reference(reference)
-            with GlobalGenerators(0):  # Unpickling may import the user's module.
-                if spec := cloudpickle.loads(self.registration):
-                    gymnasium.registry[spec.id] = spec
-        return self.environment.make(copy)
-
-
-def _forks() -> bool:
-    """Whether a worker begins as a copy of this process, with all that it has imported."""
-    return multiprocessing.get_start_method() == "fork"
-
-
-def _work(job: Job, copy: int, pipe: Any, parents_end: Any) -> None:
-    parents_end.close()  # A forked worker would hold it open, and outlive a killed parent.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it too; the trainer ends it.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    prepare_streams()
-    with suppress(EOFError, ConnectionError):
-        try:
-            env = job.make(copy)
-        except UsageError as error:
-            return pipe.send_bytes(_encoded(error))
-        with env:
-            rows = job.exchange().of_copy(copy)
-            _serve(Stepper(env, job.task, job.info_keys, rows, job.labels), pipe)
-
-
-def _serve(stepper: Stepper, pipe: Any) -> None:
-    pipe.send_bytes(b"")
-    while (request := pipe.recv_bytes()) != CLOSE:
-        labels = None
-        try:
-            if request == STEP:
-                labels = stepper.step()
-            else:
-                seed = int(request.removeprefix(START))
-                seed_globals(seed)
-                stepper.start(seed)
-        except EnvironmentFault as fault:
-            pipe.send_bytes(_encoded(fault))
-        else:
-            pipe.send_bytes(b"" if labels is None else LABELS + labels.tobytes())
-
-
-def _encoded(error: Exception) -> bytes:
-    return str(error).encode(errors="replace")

@@ -91,7 +91,7 @@ class Stepper:
         except EnvironmentFault:
             raise
         except Exception as error:
-            raise _raised(error, "compute_reward or compute_terminated") from error
+            raise raised_by(error, "compute_reward or compute_terminated") from error
 
     def _reset(self, seed: int | None) -> None:
         try:

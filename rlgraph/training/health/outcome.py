@@ -44,7 +44,7 @@ def outcome_of(experiment: Experiment, columns: Columns) -> Outcome:
     if stop_at is not None:
         goals[metric] = stop_at
     scores = {general, metric, "success_rate"}
-    if np.isnan(columns.get("return", ())[:EARLY_ROWS]).all():  # It may learn before any ends.
+    if _first_return_misleads(columns, experiment.spec["env"]["copies"]):
         scores.add("reward_per_step")
     found = {
         _outcome(filled(columns, name), filled(columns, f"eval_{name}"), goals.get(name))
@@ -54,6 +54,14 @@ def outcome_of(experiment: Experiment, columns: Columns) -> Outcome:
         found -= {Outcome.failed, Outcome.little}
     ranked = (Outcome.learned, Outcome.lost, Outcome.little, Outcome.failed)
     return next((x for x in ranked if x in found), Outcome.unknown)
+
+
+def _first_return_misleads(columns: Columns, copies: int) -> bool:
+    """It may learn before any episode ends, or the first to end may be lucky, short ones."""
+    ended = np.flatnonzero(~np.isnan(columns.get("return", ())[:EARLY_ROWS]))
+    if not ended.size or "length" not in columns:
+        return not ended.size
+    return columns["step"][ended[0]] / copies < columns["length"][ended].max()
 
 
 def _reward_threshold(experiment: Experiment) -> float | None:

@@ -7,7 +7,12 @@ from ..workloads import ENDLESS, EPSILON, NOISE, WHEELLY_SPEC, Workload
 from . import Tick
 
 _NOISE = {"noise": {"type": "gaussian", "std": NOISE}}
-OWN_SETTINGS = {"dqn": {"double": False, "epsilon": EPSILON}, "ddpg": _NOISE, "td3": _NOISE}
+OWN_SETTINGS = {
+    "dqn": {"double": False, "epsilon": EPSILON, "persistence": None},
+    "ddpg": _NOISE,
+    "td3": _NOISE,
+    "sac": {"noise": None},
+}
 
 
 def network_of(workload: Workload) -> dict[str, Any]:
