@@ -4,6 +4,7 @@ One instruction multiplies two neighbouring terms of a sum. Such a pair fills a 
 its operands paired, a product is the float32 one at half the depth, with another multiply-add.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 from rlgraph.engine import matrix
@@ -46,7 +47,7 @@ class _GatheredOnPairs(_OnPairs, matrix.GatheredProduct):
     pass
 
 
-KERNELS = {
+KERNELS: dict[str, Callable[[Code], None]] = {
     "pair_rows": pair_rows,
     "matmul" + SUFFIX: partial(matrix.matmul, kind=_OnPairs),
     "matmul_gathered" + SUFFIX: partial(matrix.matmul, kind=_GatheredOnPairs),

@@ -77,7 +77,7 @@ def _shrunk(frame: np.ndarray) -> Image.Image:
     # exact methods are far slower than this table.
     palette = np.array(sorted(colour for _, colour in counted), np.uint8)
     numbers = np.empty(1 << 24, np.uint8)
-    numbers[palette @ [1, 1 << 8, 1 << 16]] = range(len(palette))
+    np.put(numbers, np.dot(palette, [1, 1 << 8, 1 << 16]), np.arange(len(palette)))
     pixels = np.frombuffer(image.tobytes("raw", "RGBX"), "<u4") & 0xFFFFFF
     indexed = Image.frombytes("P", image.size, numbers.take(pixels))
     indexed.putpalette(palette.tobytes())

@@ -4,7 +4,13 @@ from itertools import pairwise
 
 from .workloads import WHEELLY_HEADS, WHEELLY_INPUTS_SET, Workload
 
-SIZES = {"CartPole-v1": (4, 2), "LunarLander-v3": (8, 4), "Pendulum-v1": (3, 1)}
+SIZES = {
+    "CartPole-v1": (4, 2),
+    "LunarLander-v3": (8, 4),
+    "Pendulum-v1": (3, 1),
+    "HalfCheetah-v5": (17, 6),
+    "Hopper-v5": (11, 3),
+}
 # The side, the channels and the actions.
 PICTURES = {"MinAtar/Breakout-v1": (10, 4, 3), "RandomFrames-v0": (84, 4, 6)}
 

@@ -102,7 +102,7 @@ class Worker:
     """
 
     def __init__(self, bench: Bench, trainer: str, workload: Workload, core: int):
-        self.cores = bench.cores[-workload.threads :]
+        self.cores = bench.cores[-workload.cores :]
         self.trainer, self.workload = trainer, workload
         self.log = bench.folder() / "log"
         command = [*bench.python(trainer, "worker"), trainer, json.dumps(asdict(workload))]
@@ -110,7 +110,7 @@ class Worker:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.start = time.monotonic()
         with self.log.open("w") as log:
-            cores = self.cores if workload.threads > 1 else [core]
+            cores = self.cores if workload.cores > 1 else [core]
             self.process = bench.start(command, cores, variables, stderr=log, **pipes)
 
     def __enter__(self) -> "Worker":

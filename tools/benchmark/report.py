@@ -16,7 +16,7 @@ from .figures import (
     times,
 )
 from .flops import flops_per_step
-from .sections import scaled
+from .sections import TWO, scaled
 from .trainers import TRAINERS
 from .workloads import SCALE, TASKS, WORKLOADS, Workload
 
@@ -44,7 +44,7 @@ COMMAND = """\
 
 ```sh
 python -m venv ../peers && ../peers/bin/pip install -r tools/benchmark/peers.txt
-pip install ".[box2d]"
+pip install ".[box2d,mujoco]"
 python -m tools.benchmark --peers ../peers
 ```
 
@@ -115,7 +115,10 @@ def throughput_part(data: dict) -> Iterator[str]:
     header = ["Workload", "rlgraph's environment", f"Ratio to {SB3}", "Ratio to the fastest peer"]
     yield table(
         [*header, "That peer, and its environment", "Share of peak"],
-        (standing(name, result, peak) for name, result in results.items()),
+        (
+            standing(name, result, None if name in data.get("elsewhere", {}) else peak)
+            for name, result in results.items()
+        ),
     )
     if peak:
         yield (
@@ -203,19 +206,21 @@ def solve_part(data: dict) -> Iterator[str]:
     )
 
 
-def threads_part(data: dict) -> Iterator[str]:
-    result = data["threads"]["two-threads"]
-    gain = ratio(result, "two", "one")
-    yield "## Two threads"
+def cores_part(data: dict) -> Iterator[str]:
+    def row(entry: str, result: dict) -> list[str]:
+        name = entry.removeprefix(TWO)
+        rates = [spread(result[side]["rates"]) for side in ("one", "two")]
+        gain = times(ratio(result, "two", "one"))
+        return [f"`{name}`", f"`{workloads.TWO_CORES[name]}: 2`", *rates, f"**{gain}**"]
+
+    yield "## Two cores"
     yield (
-        f"Steps per second of `{workloads.THREADS_WORKLOAD}`, with a core for each thread. The "
-        "threads pass weights and activations between their caches, and on a virtual machine the "
-        "gain changes from second to second."
+        "Steps per second. Threads pass weights and activations between their caches, and on a "
+        "virtual machine their gain changes from second to second."
     )
-    rates = [spread(result[name]["rates"]) for name in ("one", "two")]
     yield table(
-        ["`train.threads: 1`", "`train.threads: 2`", "Ratio"],
-        [[*rates, f"**{times(gain)}**"]],
+        ["Workload", "With", "One core", "Two", "Ratio"],
+        (row(entry, result) for entry, result in data["cores"].items()),
     )
 
 
@@ -245,7 +250,7 @@ PARTS = {
     "throughput": throughput_part,
     "startup": startup_part,
     "solve": solve_part,
-    "threads": threads_part,
+    "cores": cores_part,
     "scaling": scaling_part,
 }
 
@@ -258,7 +263,11 @@ def page(data: dict) -> str:
         for name, figures in result.items()
     }
     software = ", ".join([f"Python {setup['python']}", *versions])
-    others = [f" `{k}` was measured on {x}." for k, x in data.get("elsewhere", {}).items()]
+    elsewhere = data.get("elsewhere", {})
+    others = [
+        f" Measured on {other}: {', '.join(f'`{k}`' for k in elsewhere if elsewhere[k] == other)}."
+        for other in sorted(set(elsewhere.values()))
+    ]
     blocks = [
         "# Speed",
         f"Measured on {setup['processor']} ({setup['cores']} cores), with {software}. Figures are "

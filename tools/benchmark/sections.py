@@ -16,6 +16,7 @@ from .trainers.rlgraph import spec_of
 from .workloads import SCALE, SEEDS, TASKS, WORKLOADS, Workload
 
 Result = dict[str, Any]
+TWO = "two-"  # begins the name of a workload's entry on two cores
 
 
 def check_updates(trainer: str, workload: Workload, window: Result) -> None:
@@ -73,13 +74,13 @@ def throughput(bench: Bench, name: str) -> Result:
     return alternate(bench, {each: (each, workload) for each in ("rlgraph", *workload.peers)})
 
 
-def threads(bench: Bench, name: str) -> Result:
+def two_cores(bench: Bench, entry: str) -> Result:
     if len(bench.cores) < 2:
-        raise BenchmarkError("two threads need two cores")
-    workload = WORKLOADS[workloads.THREADS_WORKLOAD]
-    return alternate(
-        bench, {"one": ("rlgraph", workload), "two": ("rlgraph", replace(workload, threads=2))}
-    )
+        raise BenchmarkError("it needs two cores")
+    name = entry.removeprefix(TWO)
+    one = WORKLOADS[name]
+    two = replace(one, **{workloads.TWO_CORES[name]: 2})
+    return alternate(bench, {"one": ("rlgraph", one), "two": ("rlgraph", two)})
 
 
 def scaled(quantity: str, factor: int) -> Workload:
@@ -167,7 +168,7 @@ def solve(bench: Bench, name: str) -> Result:
 SECTIONS = {
     "peak": (peak, ["matmul"]),
     "throughput": (throughput, list(WORKLOADS)),
-    "threads": (threads, ["two-threads"]),
+    "cores": (two_cores, [TWO + name for name in workloads.TWO_CORES]),
     "scaling": (scaling, list(workloads.SCALED)),
     "startup": (startup, ["new-network", "cold"]),
     "solve": (solve, list(TASKS)),

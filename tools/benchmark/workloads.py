@@ -21,6 +21,7 @@ class Workload:
     activation: str = "relu"
     copies: int = 1
     threads: int = 1
+    parallel: int = 0  # Worker processes for the copies.
     # Each one's filters, size and stride. With any, all outputs share them and the hidden layers.
     convolutions: tuple[tuple[int, int, int], ...] = ()
     lstm: int = 0  # The units of an LSTM before the hidden layers, in actor and critic each.
@@ -29,6 +30,10 @@ class Workload:
     @property
     def env_name(self) -> str:
         return self.env.rpartition(":")[2]
+
+    @property
+    def cores(self) -> int:
+        return max(self.threads, self.parallel)
 
     @property
     def on_policy(self) -> bool:
@@ -121,6 +126,24 @@ WORKLOADS = {
         {"optimizer": "sgd", "learning_rate": 1e-5, "gamma": 0.8, "trace_decay": 0.5},
         ("pytorch",),
     ),
+    "sac-cheetah": Workload(
+        "sac",
+        "HalfCheetah-v5",
+        (256, 256),
+        _POLYAK | {"batch_size": 256},
+        ("sb3", "sbx"),
+        compiled=False,
+    ),
+    "ppo-hopper": Workload(
+        "ppo",
+        "Hopper-v5",
+        (64, 64),
+        _PPO,
+        ("sb3", "sbx"),
+        compiled=False,
+        activation="tanh",
+        copies=8,
+    ),
     "ppo-lstm": Workload(
         "ppo", "CartPole-v1", (64,), _PPO, ("sb3_contrib",), activation="tanh", copies=8, lstm=64
     ),
@@ -150,7 +173,13 @@ WHEELLY_INPUTS = 1206
 WHEELLY_INPUTS_SET = 121
 WHEELLY_HEADS = (40, 7, 1)
 
-THREADS_WORKLOAD = "ddpg-wide"
+# Each workload that is also timed on two cores, and the key that uses the second.
+TWO_CORES = {
+    "ddpg-wide": "threads",
+    "sac-cheetah": "threads",
+    "ppo-pixels": "threads",
+    "ppo-hopper": "parallel",
+}
 STARTUP_WORKLOAD = "dqn-cartpole"
 STARTUP_STEPS = 1000
 SCALED = {

@@ -29,7 +29,12 @@ def spec_of(workload: Workload, steps: int) -> dict[str, Any]:
     algorithm = {"type": workload.algorithm, "optimizer": "adam", "normalize_reward": False}
     algorithm |= {"sequence_length": workload.sequence_length} if workload.lstm else {}
     return {
-        "env": {"id": workload.env, "copies": workload.copies, "compiled": workload.compiled},
+        "env": {
+            "id": workload.env,
+            "copies": workload.copies,
+            "compiled": workload.compiled,
+            "parallel": workload.parallel or False,
+        },
         "preprocess": {},
         "network": network_of(workload),
         "algorithm": algorithm | workload.settings | OWN_SETTINGS.get(workload.algorithm, {}),
