@@ -11,7 +11,7 @@ log = logging.getLogger("rlgraph")
 
 def bfloat16_nodes(experiment: Experiment) -> Collection[Node]:
     """The layers between others that have weights: inputs and outputs need all their digits."""
-    if experiment.spec["train"]["precision"] == "float32":
+    if experiment.spec["train"]["precision"] != "bfloat16":
         return ()
     from rlgraph.engine import simd
 

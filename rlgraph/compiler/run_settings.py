@@ -80,8 +80,8 @@ TRAIN = Record(
         "threads": Key(whole(1, 64), "Threads for wide layers. Results do not depend on it.", 1),
         "precision": Key(
             word("float32", "bfloat16"),
-            "Of the inner layers' products in an update. Sums, weights and acting stay float32.",
-            "float32",
+            "Of the inner layers' products in an update; by default `float32`.",
+            None,
         ),
         "init_from": Key(NAME, "A run or checkpoint whose weights to start from, by block.", None),
         "fine_tune": Key(

@@ -37,8 +37,6 @@ def digest(spec: dict[str, Any]) -> str:
 
     settings = {name: bearing(section) for name, section in bearing(spec).items()}
     settings["train"] = bearing(spec["train"], NO_BEARING)
-    if settings["train"]["precision"] == "float32":
-        del settings["train"]["precision"]
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
 
 
