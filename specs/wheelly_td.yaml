@@ -1,15 +1,17 @@
-# The Wheelly robot learns to explore with its sonar: online TD(λ) on a residual network.
+# The Wheelly robot learns to find its label and rest there: online TD(λ) on a residual network.
 #
 # After the agent of Marco Marini's Wheelly (github.com/m-marini/wheellyj), with its preprocessors,
-# layers and plain steps. What differs, because each learned much better on our model of the robot:
+# layers and plain steps. What differs, because it learned better on our model of the robot:
+# - It trains on a graded objective, in short episodes, and is scored on `find_label`.
 # - It is discounted. The original's form is `average_reward_rate: 5e-3`, in place of `gamma`.
 # - It has no dropout. The original drops 0.2 of the first layer's inputs and 0.5 in the branches.
-# - The heads start small and entropy has a weight, which keeps tanh from saturating.
-# - The rates are ours. Heads that learn faster than this collapse to standing still.
+# - The heads start small and entropy has a large weight, or tanh saturates and it halts too near.
+# - Eight robots take turns to update the network. The rates are ours.
 env:
   id: rlgraph/Wheelly-v0
-  kwargs: {objective: find_label}  # or halt
-  copies: 1
+  kwargs: {objective: approach_label}
+  copies: 8
+  time_limit: 400
 preprocess:
   canMoveFeatures: {input: canMoveStates, layers: [features]}
   stateFeatures: {input: sectorStates, layers: [features]}
@@ -41,12 +43,15 @@ network:
 algorithm:
   type: td_ac
   optimizer: sgd
-  learning_rate: {from: 6e-4, to: 1e-5, over: 2_500_000}
-  gamma: 0.8
-  trace_decay: 0.5
-  actor_weights: {move: 0.4, sensorAction: 0.4}
-  ent_coef: {from: 0.05, to: 0.01, over: 2_500_000}
+  learning_rate: {from: 1e-3, to: 5e-5, over: 1_000_000}
+  gamma: 0.85
+  trace_decay: 0.3
+  ent_coef: {from: 0.4, to: 0.06, over: 1_000_000}
   normalize_reward: false
-train: {steps: 2_500_000, log_info: [blocked, label]}
-# Scored only at the end: earlier policies earn more, but collide more often.
-evaluate: {every: 2_500_000, episodes: 40, sample: true, metric: reward_per_step}
+train: {steps: 1_000_000, log_info: [blocked, label]}
+evaluate:
+  env: {kwargs: {objective: find_label}, time_limit: 2000}
+  every: 1_000_000  # Only at the end: until entropy's weight has fallen, it cannot keep still.
+  episodes: 20
+  sample: true
+  metric: reward_per_step

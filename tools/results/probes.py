@@ -12,7 +12,6 @@ from scipy.signal import cont2discrete
 import rlgraph
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.envs.plants.dc_motor import MOTOR, TOP_SPEED
-from rlgraph.envs.wheelly.robot import HALT, STRAIGHT
 
 from .entry import EPISODES, ROOT
 from .measure import columns
@@ -20,7 +19,6 @@ from .measure import columns
 Actor = Callable[[Any], Any]
 Episode = dict[str, np.ndarray]  # the reward and each info key, step by step
 
-TURN_RIGHT = 27  # Wheelly's move: 45° at no speed
 MOTOR_STEPS = (29, 173, 329, 358)
 SETTLED = 30  # The steady state is the mean over this many last steps.
 WIND_POWERS = (0.05, 0.1, 0.15, 0.175, 0.2, 0.25)
@@ -46,7 +44,7 @@ def mean_return(episodes: Iterable[Episode]) -> float:
     return float(np.mean([episode["reward"].sum() for episode in episodes]))
 
 
-def _trained(run: Any, sample: bool = False) -> Callable[[], Actor]:
+def trained_actor(run: Any, sample: bool = False) -> Callable[[], Actor]:
     policy = run.policy()
 
     def start() -> Actor:
@@ -56,38 +54,13 @@ def _trained(run: Any, sample: bool = False) -> Callable[[], Actor]:
     return start
 
 
-def _constant(action: Any) -> Callable[[], Actor]:
+def constant_actor(action: Any) -> Callable[[], Actor]:
     return lambda: lambda _: action
 
 
-def _random(env: gymnasium.Env) -> Callable[[], Actor]:
+def random_actor(env: gymnasium.Env) -> Callable[[], Actor]:
     env.action_space.seed(0)
     return lambda: lambda _: env.action_space.sample()
-
-
-# Wheelly.
-
-
-def _wheelly_figures(episodes: list[Episode]) -> dict[str, float]:
-    return {
-        "reward": float(np.mean([episode["reward"] for episode in episodes])),
-        "blocked": float(np.mean([episode["blocked"] for episode in episodes])),
-        "labelled": float(np.mean([episode["label"].any() for episode in episodes])),
-    }
-
-
-def wheelly_behaviour(run: Any) -> dict[str, float]:
-    return _wheelly_figures(play(gymnasium.make("rlgraph/Wheelly-v0"), _trained(run, sample=True)))
-
-
-def wheelly_baselines() -> dict[str, Any]:
-    env = gymnasium.make("rlgraph/Wheelly-v0")
-    policies = {
-        "random": _random(env),
-        "halting": _constant({"move": HALT, "sensorAction": STRAIGHT}),
-        "spinning": _constant({"move": TURN_RIGHT, "sensorAction": STRAIGHT}),
-    }
-    return {name: _wheelly_figures(play(env, start)) for name, start in policies.items()}
 
 
 # The DC motor.
@@ -95,7 +68,7 @@ def wheelly_baselines() -> dict[str, Any]:
 
 def motor_steps(run: Any) -> dict[str, Any]:
     """One step from rest to each target. Nothing is random, so one episode says it all."""
-    start = _trained(run)
+    start = trained_actor(run)
     steps = [play(gymnasium.make("rlgraph/DCMotor-v0", target=x), start, 1)[0] for x in MOTOR_STEPS]
     errors = [100 * np.abs(step["error"][-SETTLED:]).mean() / TOP_SPEED for step in steps]
     return {"steady_errors": errors, "step_return": mean_return(steps)}
@@ -121,7 +94,7 @@ def tuned_pi() -> dict[str, float]:
     """
     settings = compile_spec(ROOT / "specs/dc_motor_a2c_1ms.yaml").spec["env"]["kwargs"]
     env, period = gymnasium.make("rlgraph/DCMotor-v0", **settings), settings["sample_time"]
-    idle = play(env, _constant(np.zeros(1)))
+    idle = play(env, constant_actor(np.zeros(1)))
     targets, loads = (np.array([x[key] for x in idle]).T for key in ("target", "disturbance"))
     plant = np.array(MOTOR["A"]), np.array([MOTOR["B"], MOTOR["E"]]).T, np.eye(2), np.zeros((2, 2))
     a, b, *_ = cont2discrete(plant, period)
@@ -185,5 +158,5 @@ def cartpole_in_wind(run: Any) -> dict[str, Any]:
 
 def reacher_baselines() -> dict[str, float]:
     env = gymnasium.make("rlgraph/Reacher-v0")
-    policies = {"random": _random(env), "zero": _constant(np.zeros(4))}
+    policies = {"random": random_actor(env), "zero": constant_actor(np.zeros(4))}
     return {name: mean_return(play(env, start)) for name, start in policies.items()}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..markdown import number, numbers, table
-from . import probes
+from . import probes, wheelly
 from .entry import Baseline, Entry, Reference, Result, solved
 from .report import curves, image, panels, paragraphs, score_table, shortfalls
 
@@ -21,16 +21,8 @@ def shipped(name: str, **settings: Any) -> Entry:
 
 CARTPOLE, LANDER = solved("CartPole-v1"), solved("LunarLander-v3")
 EACH_EPISODE = {"train.log_every": {"episodes": 1}}
-HALT = {
-    "env.kwargs.objective": "halt",
-    "evaluate.every": 10_000,
-    "evaluate.episodes": 3,
-    "evaluate.stop_at": 0.9,
-}
 ENTRIES = [
-    shipped("wheelly_td", probe=probes.wheelly_behaviour),
-    Entry("wheelly_halt", "specs/wheelly_td.yaml", HALT, title="`wheelly_td`, halt"),
-    Baseline("wheelly_baselines", probes.wheelly_baselines),
+    *wheelly.ENTRIES,
     shipped("cartpole_td", reference=CARTPOLE),
     shipped("dc_motor_a2c", probe=probes.motor_steps),
     shipped("dc_motor_a2c_1ms"),
@@ -62,49 +54,6 @@ def measure_row(name: str, values: Sequence[float], original: str = "") -> list[
 def overview(results: Results, image_name: str, *names: str) -> str:
     chosen = [results[name] for name in names]
     return paragraphs(score_table(chosen), shortfalls(chosen), curves(chosen, image_name))
-
-
-def wheelly(results: Results) -> str:
-    agent, baselines = results["wheelly_td"], results["wheelly_baselines"]
-    blocked, labelled = ([100 * x for x in agent.each(key)] for key in ("blocked", "labelled"))
-    rows = [
-        [
-            "`wheelly_td`",
-            f"**{number(agent.median())}**",
-            f"**{number(median(blocked))}** ({numbers(blocked)})",
-            f"**{median(labelled):.0f}** ({', '.join(f'{x:.0f}' for x in labelled)})",
-        ],
-        *(
-            [name, number(x["reward"]), number(100 * x["blocked"]), f"{100 * x['labelled']:.0f}"]
-            for name, x in baselines.items()
-        ),
-    ]
-    header = [
-        "Policy",
-        "Reward per step",
-        "Blocked steps, %",
-        "Episodes with the label's reward, %",
-    ]
-    share = agent.median("blocked") / baselines["random"]["blocked"]
-    return f"""\
-### Wheelly
-
-The agent of Marco Marini's [Wheelly](https://github.com/m-marini/wheellyj) robot, on
-[our model](environments.md#wheelly) of it, so there is no figure of the original's to compare with.
-The preprocessors, layers and online TD(λ) updates are the original's. It uses the discounted form
-without dropout, because the average-reward form and dropout each learned far less here. Scores are
-rewards per step, with sampled actions, over 2,000 steps in fresh arenas. `cartpole_td` is the same
-algorithm with bounded steps on CartPole-v1, with a budget of 500,000 steps.
-
-{overview(results, "wheelly", "wheelly_td", "wheelly_halt", "cartpole_td")}
-
-The shipped objective, `find_label`, against fixed policies. Halting and spinning keep the sonar
-straight.
-
-{table(header, rows)}
-
-The agent is blocked {share:.2f} times as often as the random policy. Its reward comes from
-exploring; it does not learn to stop at the label."""
 
 
 def motor(results: Results) -> str:
@@ -221,7 +170,7 @@ lists the settings that differ. The tuned spec has a larger, dueling network and
 
 def section(results: Results) -> str:
     parts = ["## The five reference systems"]
-    for system in (wheelly, motor, cartpole, reacher, lander):
+    for system in (wheelly.wheelly, motor, cartpole, reacher, lander):
         try:
             parts.append(system(results))
         except KeyError as missing:
