@@ -23,7 +23,8 @@ TEXT = """\
 
 The score is the share of episodes that end at the goal. Both specs use
 [hindsight](algorithms.md#hindsight), and were tuned on seeds from 100 up. The row under each is the
-same spec without it, on seeds 0 to 2.
+same spec without it, on seeds 0 to 2. Bit flipping needs hindsight. FetchReach does not: the arm
+meets its goal by chance often enough, and hindsight only shortens the run.
 
 The environments are Stable-Baselines3's `BitFlippingEnv` and the FetchReach-v4 of
 gymnasium-robotics 1.4.2. No extra installs them, and their entries are skipped where they are
