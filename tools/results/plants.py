@@ -14,7 +14,7 @@ from rlgraph.spec import document
 
 from ..markdown import number, numbers, table
 from .entry import ROOT, Baseline, Entry, Result
-from .report import curves, paragraphs
+from .report import paragraphs
 
 Figures = dict[str, Any]
 PLANTS = document.read(ROOT / "tools/results/plants.yaml").plain()
@@ -158,5 +158,4 @@ and travel are in the plant's units, as means over the nominal plant and the cor
 steady-state error and the overshoot are the worst of those. A dash is a loop that passed
 `state_limit`. Much of all travel is hunting by one count of a sensor.""",
         table(["Plant", "Controller", *COLUMNS.values()], rows),
-        curves([result for result, _ in measured], "plants"),
     )
