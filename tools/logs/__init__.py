@@ -1,0 +1,1 @@
+"""The logs, peers and timings behind the results on learning from logs."""
