@@ -13,7 +13,7 @@ from rlgraph.errors import RunError, UsageError
 from rlgraph.spaces import Layout
 from rlgraph.training import state
 from rlgraph.training.checkpoint import Checkpoint
-from rlgraph.training.evaluation import Evaluator, in_setting
+from rlgraph.training.evaluation import Evaluator, in_setting, samples
 from rlgraph.training.files import write_atomically, write_folder
 from rlgraph.training.horizon import Horizon
 from rlgraph.training.inputs import protect_inputs
@@ -41,9 +41,7 @@ def record(
     with for_run(run, env, overrides) as changes:
         stored = Checkpoint.find(run, checkpoint)
         experiment = in_setting(stored, changes)
-        sample = experiment.evaluation["sample"] if sample is None else sample
-        if sample and not experiment.algorithm.stochastic:
-            raise UsageError(f"a {experiment.spec['algorithm']['type']} policy does not sample")
+        sample = samples(experiment, sample)
         protect_inputs(path, run, experiment.spec)
         scores = Scores(Horizon.of(experiment, stored.progress.get("longest_episode", 0)))
         with closing(Evaluator(experiment, sample, equivalents=False)) as evaluator:

@@ -200,6 +200,13 @@ def in_setting(checkpoint: Checkpoint, overrides: Mapping[str, Any] | None) -> E
     return replace(compile_spec(experiment.spec, interface=interface), faults=experiment.faults)
 
 
+def samples(experiment: Experiment, asked: bool | None) -> bool:
+    """Whether to sample actions; by default as the spec's `evaluate` says."""
+    if asked and not experiment.algorithm.stochastic:
+        raise UsageError(f"a {experiment.spec['algorithm']['type']} policy does not sample")
+    return experiment.evaluation["sample"] if asked is None else asked
+
+
 def edit_notice(files: Sequence[Path]) -> str:
     return f"{', '.join(x.name for x in files)} {'were' if files[1:] else 'was'} edited"
 
@@ -238,9 +245,7 @@ def evaluate(
     if not (stored.spec["env"]["id"] or overrides):
         return held_out_scores(stored)
     experiment = in_setting(stored, overrides)
-    sample = experiment.evaluation["sample"] if sample is None else sample
-    if sample and not experiment.algorithm.stochastic:
-        raise UsageError(f"a {experiment.spec['algorithm']['type']} policy does not sample")
+    sample = samples(experiment, sample)
     quota = Quota(episodes) if episodes else Quota(EPISODES, steps=2 * MANY_STEPS, least=2)
     with closing(Evaluator(experiment, sample, equivalents=False)) as evaluator:
         state.load_policy(stored, evaluator.machine)
