@@ -93,7 +93,7 @@ def behaviour_row(result: Result) -> list[str]:
 
 
 def wheelly(results: dict[str, Any]) -> str:
-    finders = [results[entry.name] for entry in FINDERS if entry.name in results]
+    finders = [results[entry.name] for entry in FINDERS]
     runs = [*finders, results["wheelly_halt"], results["cartpole_td"]]
     rows = [behaviour_row(result) for result in finders] + [
         [name, number(x["reward"]), number(100 * x["blocked"]), f"{100 * x['labelled']:.0f}"]
@@ -114,8 +114,9 @@ The preprocessors, layers and online TD(λ) updates are the original's. `wheelly
 graded objective `approach_label`, discounted and without dropout. Its score is the reward per step
 of `find_label`, with sampled actions, over 2,000 steps in fresh arenas.
 
-- **The original's form** has Wheelly's average reward, dropout and λ, and no entropy bonus. Its
-  rate is a fifth of the spec's, at which it diverged, and was not tuned further.
+- **The original's form** trains on `approach_label` too, with Wheelly's average reward, dropout
+  and λ, and no entropy bonus. It does not learn the task. It diverged with the spec's settings, so
+  it has a fifth of their rate, and was not tuned further.
 - **Trained on `find_label`** itself, the agent learns to explore, and not to stop at the label.
 - **The objective `halt`** is both trained on and scored.
 - **`cartpole_td`** is the same algorithm with bounded steps on CartPole-v1, with a budget of
@@ -125,7 +126,7 @@ of `find_label`, with sampled actions, over 2,000 steps in fresh arenas.
 
 {curves(runs, "wheelly")}
 
-Where it trains on `approach_label`, a line is that objective's reward in training's short episodes.
+In the first two panels, a line is the reward of `approach_label` in training's short episodes.
 On `find_label`, beside fixed policies, of which halting and spinning keep the sonar straight:
 
 {table(header, rows)}
