@@ -80,7 +80,7 @@ def _write(path: Path, logs: Iterator[Log], observations: Layout, actions: Layou
 
     is_csv = path.suffix.lower() == ".csv"
     dataset_id = "" if is_csv else minari_logs.id_of(path)
-    if os.path.isdir(path) or (os.path.lexists(path) and not is_csv):
+    if os.path.lexists(path):  # A measured log cannot be made again.
         raise UsageError(f"{path} exists; delete it, or choose another name")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from rlgraph.compiler import language
 from rlgraph.compiler.clones import Clone, complete_fine_tuning, gentle_defaults
 from rlgraph.compiler.default_network import expand_short_form
 from rlgraph.compiler.imports import files_of, import_all, written_imports
-from rlgraph.compiler.logged import Logged, check_sources, interface_of_log
+from rlgraph.compiler.logged import Logged, check_column_order, check_sources, interface_of_log
 from rlgraph.compiler.policy_check import claim_policy_state
 from rlgraph.compiler.references import anchor_paths, init_from
 from rlgraph.compiler.run_settings import FIT, complete_evaluation, evaluation_settings
@@ -144,6 +144,7 @@ def _compile(
         interface = (
             inspect_environment(spec["env"], faults) if has_env else interface_of_log(spec, faults)
         )
+    check_column_order(spec, interface, faults)
     task = task_of(interface, spec["env"], faults)
     if init_from(spec) and not is_stored:
         clone = Clone.of(spec, task, resumed)

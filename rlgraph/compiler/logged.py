@@ -46,6 +46,17 @@ def check_sources(spec: Spec, faults: Faults) -> None:
         train["steps"], train["updates"] = train["updates"], None
 
 
+def check_column_order(spec: Spec, interface: Interface, faults: Faults) -> None:
+    """Columns are taken in their order, which their names may show to be wrong."""
+    if not spec["data"] or spec["env"]["wrappers"]:
+        return
+    for key, signals in interface.signal_names.items():
+        columns, own = spec["data"][key], [name.casefold() for name in signals]
+        given = [name.casefold() for name in columns] if isinstance(columns, list) else []
+        if any(name in own and name != wanted for name, wanted in zip(given, own, strict=False)):
+            faults.add(("data", key), f"the plant's order is {', '.join(signals)}")
+
+
 def interface_of_log(spec: Spec, faults: Faults) -> Interface:
     spec["env"]["action_mask"] = spec["env"]["action_mask"] or False
     faults.check()

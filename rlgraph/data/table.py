@@ -104,7 +104,19 @@ class Table:
             raise LogError(f"{self.place(self.header_row)}: no rows follow this header")
         if SUMMARIES.intersection(plain(str(cell)).rstrip(":") for cell in last.iloc[0]):
             raise LogError(f"{self.place(last.index[0])} sums the others up; remove it")
+        if self._is_cut_off():
+            raise LogError(f"{self.place(last.index[0])} was cut off as it was written; remove it")
         return {key: np.concatenate(parts.pop(key)) for key in groups}, np.concatenate(rows)
+
+    def _is_cut_off(self) -> bool:
+        """A last line with no end and too few cells may have lost digits of its last number."""
+        with self.path.open("rb") as raw:
+            raw.seek(max(self.path.stat().st_size - HEAD, 0) // 4 * 4)
+            *_, before, last = ("\n" + raw.read().decode(self.encoding, "replace")).split("\n")
+        if not last.strip() or "\r" in last:
+            return False
+        sizes = [len(_cells(line.strip(), self.delimiter)) for line in (last, before)]
+        return sizes[0] < min(sizes[1], len(self.header))
 
     def _decimal_mark(self, columns: Sequence[int]) -> str:
         cells = [

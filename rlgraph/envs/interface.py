@@ -1,14 +1,21 @@
 """What the compiler learns from making an environment once."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium
 from gymnasium.vector import AutoresetMode
 
-from rlgraph.envs.chain import mask_method, outermost_method, stacked_frames, time_limit_of
+from rlgraph.envs.chain import (
+    is_compiled,
+    mask_method,
+    outermost_method,
+    stacked_frames,
+    time_limit_of,
+)
 from rlgraph.envs.factory import EnvError, Environment
 from rlgraph.envs.given import is_placeholder, placeholder_for
 from rlgraph.envs.vector import FirstCopy, copies_have
@@ -29,6 +36,7 @@ class Interface:
     # These bear only on training, so no checkpoint has them.
     stacked_frames: int = 1
     computes_rewards: bool = True  # whether it has a goal environment's `compute_reward`
+    signal_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of obs and action
     autoreset: AutoresetMode | None = None  # of a vector environment
 
 
@@ -91,6 +99,9 @@ def _interface(env: gymnasium.Env) -> Interface:
         time_limit=time_limit_of(env),
         stacked_frames=stacked_frames(env),
         computes_rewards=outermost_method(env, "compute_reward") is not None,
+        signal_names=getattr(core, "signal_names", {})
+        if is_compiled(core := env.unwrapped)
+        else {},
     )
 
 

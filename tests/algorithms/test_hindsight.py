@@ -208,3 +208,13 @@ def test_the_shipped_sac_trains_on_another_goal_environment(tmp_path):
     env = {"id": ENVS + "Line", "kwargs": {"continuous": True}}
     changes = {"imports": [], "env": env, "train.steps": 1010, "evaluate": False}
     assert rlgraph.train(examples()["fetch_reach_sac"], tmp_path, changes).summary["updates"] == 10
+
+
+def test_a_compute_reward_that_ignores_the_given_goal_stops_the_run(tmp_path):
+    class OwnGoal(Line):
+        def compute_reward(self, achieved_goal, desired_goal, info):
+            return super().compute_reward(achieved_goal, [self.goal], info)
+
+    spec = {"algorithm": {"type": "dqn", "hindsight": 1}, "train": {"steps": 600}}
+    with pytest.raises(RunError, match="must work from its arguments"):
+        rlgraph.train(spec | {"evaluate": False}, tmp_path, env=OwnGoal)

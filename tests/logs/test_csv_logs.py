@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import rlgraph
 from rlgraph.data import table as reader
-from tests.logs.log_support import logged, spec_for, table
+from tests.logs.log_support import ENV, logged, spec_for, table
 
 CLEAN = table().to_csv(index=False)
 
@@ -119,3 +119,19 @@ def test_episodes_end_by_their_flags_and_may_close_with_an_observation(tmp_path)
         found = logged(spec_for(tmp_path, text, algorithm, data, evaluate=False))
         assert found.log.obs[found.steps, 0].tolist() == steps
         assert found.log.obs[found.log.first, 0].tolist() == [1, 3, 5, 7]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_last_row_that_was_cut_off_is_refused(encoding, tmp_path):
+    whole = table(2, 3).assign(note="ok").to_csv(index=False).rstrip()
+    assert len(values(spec_for(tmp_path, whole.encode(encoding)))) == 6
+    assert "row 7 was cut off" in refusal(tmp_path, whole[:-5].encode(encoding))
+
+
+def test_columns_that_name_a_plants_signals_must_be_in_its_order(tmp_path):
+    env = ENV | {"kwargs": ENV["kwargs"] | {"names": {"outputs": ["level"]}}}
+    names = ["Level Error", "level target"]
+    rows = table().rename(columns=dict(zip(["error", "setpoint"], names, strict=True)))
+    rlgraph.check(spec_for(tmp_path, rows, data={"obs": names}, env=env))
+    with pytest.raises(rlgraph.UsageError, match="order is level error, level target"):
+        rlgraph.check(spec_for(tmp_path, rows, data={"obs": names[::-1]}, env=env))

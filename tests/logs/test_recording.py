@@ -90,6 +90,7 @@ def test_recording_loses_no_file(run, tmp_path):
     refusals = {
         run.folder / "metrics.csv": (run, "is needed by"),
         "log.csv": (clone, "is needed by"),
+        "./log.csv": (run, "exists"),
         "log-v0": (run, "exists"),
         "log.txt": (run, "must end in .csv"),
     }

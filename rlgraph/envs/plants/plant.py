@@ -107,6 +107,7 @@ class Plant(CompiledEnv):
         in_obs = p.side_by_side({part: len(texts) for part, texts in seen.items()})
         params = p.packed(parts | {p.VARIATION: changes}, in_state | in_obs)
         self.observation_names = tuple(text for texts in seen.values() for text in texts)
+        self.signal_names = {"obs": self.observation_names, "action": self.names.inputs}
         shown = p.SEEN_ERROR, p.SEEN_TARGET, p.SEEN_STATE, p.SEEN_INPUT
         self.layout = Layout(*(slice(*in_obs[part]) for part in shown))
         actions = spaces.Box(*settings.action_range(self.arguments, inputs).astype(np.float32))

@@ -19,6 +19,7 @@ from rlgraph.training.drivers.base import SUCCESS, Driver, EnvironmentFault
 LONGEST = 1000  # steps; a longer episode is labelled in parts, so that an endless one is too
 # Rounding at a goal's edge makes compute_reward disagree with a step's reward now and then.
 EXCUSED, EXCUSED_SHARE = 4, 1e-3
+SAME_STEPS = 500  # on which another goal may change nothing, before compute_reward is doubted
 
 
 class LabellingDriver(Driver):
@@ -66,6 +67,7 @@ class Labeller:
             elif isinstance(layer, gymnasium.RewardWrapper):
                 self.reward_wrappers.append(layer)
         self.steps = self.disagreements = 0
+        self.reads_goal = False  # for all that has been seen
 
     def start(self, seed: int) -> None:
         self.rng = np.random.default_rng([seed, 1])  # not the environment's own stream
@@ -81,6 +83,8 @@ class Labeller:
         if not _agree(self._reward(achieved, desired, info), reward):
             desired = self._read(DESIRED, rows.obs)  # It may have moved on to a new goal.
             self._check(self._reward(achieved, desired, info), reward)
+        if not self.reads_goal:
+            self._look_for_goal(achieved, reward, info)
         failed = terminated and not self._ended_by_goal(achieved, desired, reward, info)
         self.episode.append(Played(achieved, _snapshot(info), failed))
         if not ended and len(self.episode) < LONGEST:
@@ -134,6 +138,14 @@ class Labeller:
         if isinstance(info, Mapping) and SUCCESS in info:
             return bool(info[SUCCESS])
         return _agree(self._reward(achieved, achieved, info), reward)
+
+    def _look_for_goal(self, achieved: Any, reward: float, info: Any) -> None:
+        self.reads_goal = not _agree(self._reward(achieved, achieved, info), reward)
+        if not self.reads_goal and self.steps >= SAME_STEPS:
+            raise EnvironmentFault(
+                f"in {self.steps} steps, compute_reward gave the same reward for a goal that was "
+                "reached; it must work from its arguments, not from the environment's own state"
+            )
 
     def _check(self, computed: float, reward: float) -> None:
         self.disagreements += not _agree(computed, reward)
