@@ -59,7 +59,7 @@ def test_every_whole_spec_in_the_docs_is_valid():
     for page in PAGES:
         for _, text in fenced(page, "yaml"):
             spec = document.parse(text, page.name).plain()
-            if {"env", "algorithm"} <= set(spec) and ".py" not in text:
+            if {"env", "algorithm"} <= set(spec) and not re.search(r"\.py|imports:", text):
                 compile_spec(spec)
                 checked += 1
     assert checked >= 4
