@@ -32,7 +32,8 @@ A PID with a clamped integral places a servo's three poles at −3, and saturate
 (`tools/logs/pid.py`). `bc` learns from a CSV log of 100 episodes with its defaults and no
 environment, and held-out episodes choose the clone. Each algorithm then fine-tunes it with its
 own defaults and budget, and is scored {measures.CHECKS} times on the way. All scores are on the
-same {EPISODES} episodes, so small differences are real."""
+same {EPISODES} episodes, so small differences are real. A dip between two scores would not show,
+and the defaults of fine-tuning were chosen on this plant, with other seeds."""
 
 PEERS = f"""\
 ### Half-trained policies
@@ -47,13 +48,15 @@ target interval of 200. `D3RLPY_PYTHON` names the Python of its own environment.
 SHORTFALL = """\
 A sampled clone falls short of the noisy policy that it copies, by 7 % on Pendulum and 21 % on
 Hopper, although its likeliest actions match that policy's. `iql` varies widely between seeds on
-Hopper, and one of them is below the logging policy."""
+Hopper, as d3rlpy's does: one of them is below the logging policy, and the median is below
+d3rlpy's."""
 
 SPEED = """\
 ### Speed
 
 Updates for each second of CPU time, on Hopper's log with one thread. Most of d3rlpy's time can
-go to its sampler, so it is also timed with one that indexes arrays."""
+go to its sampler, so it is also timed with one that indexes arrays. Its scores above
+come from that one, which draws the same uniform minibatches."""
 
 LOADING = """\
 A whole run of one update of `bc`, on a CSV file of seven columns, shows the cost of loading.
@@ -80,9 +83,9 @@ def _fine_tuning(found: dict[str, Any]) -> str:
         axes.set_title(name, loc="left", fontsize=10)
         axes.set_xlabel("% of the budget", fontsize=8)
     header = ["Fine-tuned by", "Return", "Each seed, against its clone", "Lowest of any seed"]
-    each = ", ".join(_change(x, pid) for x in clones)
+    gap = 100 * max(abs(x / pid - 1) for x in clones)
     return paragraphs(
-        f"The PID scores {number(pid)}, and its clones differ from that by {each}.",
+        f"The PID scores {number(pid)}, and each clone is within {gap:.2f} % of that.",
         table(header, rows),
         image(figure, "fine_tuning", "Returns while fine-tuning; the dashed line is the PID"),
     )
@@ -110,7 +113,7 @@ def _speed(found: dict[str, list[float]]) -> str:
     rows = []
     for key, (ours, *theirs) in found.items():
         name, width = key.split()
-        ratios = (f"{number(x)} ({ours / x:.1f} times slower)" for x in theirs)
+        ratios = (f"{number(x)} (ours is {ours / x:.1f} times as fast)" for x in theirs)
         rows.append([f"`{name}`, {width}×{width}", number(ours), *ratios])
     return table(["Updates/s", "rlgraph", "d3rlpy", "d3rlpy with the quick sampler"], rows)
 
