@@ -13,7 +13,7 @@ from rlgraph.errors import RunError, UsageError
 from rlgraph.spaces import Layout
 from rlgraph.training import state
 from rlgraph.training.checkpoint import Checkpoint
-from rlgraph.training.evaluation import Evaluator, in_setting, samples
+from rlgraph.training.evaluation import Evaluator, check_episodes, in_setting, samples
 from rlgraph.training.files import write_atomically, write_folder
 from rlgraph.training.horizon import Horizon
 from rlgraph.training.inputs import protect_inputs
@@ -36,8 +36,7 @@ def record(
     It gives their scores.
     """
     path = Path(out).expanduser()
-    if episodes < 1 or seed < 0:
-        raise UsageError("episodes must be at least 1, and the seed at least 0")
+    check_episodes(episodes, seed)
     with for_run(run, env, overrides) as changes:
         stored = Checkpoint.find(run, checkpoint)
         experiment = in_setting(stored, changes)

@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.envs.chain import chain_of
 from rlgraph.envs.compiled import is_built_in
-from rlgraph.envs.given import LentEnv
+from rlgraph.envs.factory import TRANSPARENT
 from rlgraph.envs.plants import reading
 from rlgraph.envs.plants.plant import LinearModel, Plant
 from rlgraph.errors import UsageError
@@ -97,4 +96,4 @@ def _is_plain(link: Any) -> bool:
     """Whether it adds nothing that the plant's variants would lack."""
     if isinstance(link, Plant):
         return is_built_in(link.step) and is_built_in(link.reset)
-    return type(link) in (OrderEnforcing, PassiveEnvChecker, TimeLimit, LentEnv)
+    return type(link) in TRANSPARENT

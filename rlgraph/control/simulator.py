@@ -17,8 +17,7 @@ from rlgraph.training.drivers import open_driver
 from rlgraph.training.drivers.base import Driver
 from rlgraph.training.drivers.compiled import CompiledDriver
 from rlgraph.training.drivers.python import PythonDriver
-
-SLICE = 0.1  # seconds between looks at Ctrl-C
+from rlgraph.training.evaluation import SLICE
 
 
 @dataclass(frozen=True)

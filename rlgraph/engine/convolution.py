@@ -143,10 +143,8 @@ class Bfloat16Convolution(Convolution):
             half.forward(out, x, w, bias, epilogue)
 
     def filter_gradient(self, out: int, x: int, gradient: int) -> None:
-        half, results = (
-            self._on_pairs(_halved(self.pictures, 0), self.filters),
-            self.each * self.columns,
-        )
+        half = self._on_pairs(_halved(self.pictures, 0), self.filters)
+        results = self.each * self.columns
         with (
             in_pairs(self.code, x, self.batch * self.member, self.member) as x,
             in_pairs(self.code, gradient, self.batch * results, results) as gradient,

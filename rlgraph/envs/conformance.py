@@ -4,6 +4,7 @@ Nothing here resets or steps it, since it may be a real machine.
 """
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -71,6 +72,13 @@ def statistics_refusal(culprit: str, attribute: str) -> UsageError:
         f"{culprit} learns statistics that no checkpoint holds, so the saved policy and its "
         f"scores would be wrong; remove it, and {STATISTICS[attribute]}"
     )
+
+
+def repeated_instance(envs: Sequence[gymnasium.Env]) -> str | None:
+    """The problem, if two of these share one environment."""
+    if len({id(env.unwrapped) for env in envs}) < len(envs):
+        return "it gave the same environment twice; make a new one each time"
+    return None
 
 
 def require_seeded_reset(env: gymnasium.Env) -> None:

@@ -25,6 +25,8 @@ from rlgraph.user_code import GlobalGenerators, folder_of, import_reference
 if TYPE_CHECKING:
     from rlgraph.envs import CompiledEnv
 
+TRANSPARENT = (OrderEnforcing, PassiveEnvChecker, TimeLimit, LentEnv)  # These change no signal.
+
 
 class EnvError(UsageError):
     """The environment cannot be made. `key` is the place in `env` to mend."""
@@ -143,10 +145,9 @@ class Environment:
     def compiled(self, env: gymnasium.Env, equivalents: bool = True) -> "CompiledEnv | None":
         """What can stand in for this instance within the compiled loop, and behave the same."""
         settings, (*wrappers, core) = self.settings, chain_of(env)
-        transparent = (OrderEnforcing, PassiveEnvChecker, TimeLimit, LentEnv)
         if not settings["compiled"] or settings["parallel"]:
             return None
-        if settings["wrappers"] or not all(type(x) in transparent for x in wrappers):
+        if settings["wrappers"] or not all(type(x) in TRANSPARENT for x in wrappers):
             return None
         if is_compiled(core):
             # The loop would not run what a subclass adds to these.

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rlgraph.compiler.experiment import Experiment
+from rlgraph.engine.machine import Machine
 from rlgraph.errors import UsageError
 from rlgraph.training import checkpoint, state
 from rlgraph.training.checkpoint import BEST, Checkpoint
-from rlgraph.training.evaluation import Evaluator
-from rlgraph.training.held_out import HeldOut
 
 
 @dataclass(frozen=True)
@@ -25,11 +24,11 @@ class Best:
             raise UsageError(f"{stored.path} is not a best policy of a run")
         return cls(stored, **stored.progress)
 
-    def load_into(self, evaluator: Evaluator | HeldOut) -> None:
+    def load_into(self, machine: Machine) -> None:
         if isinstance(self.policy, Checkpoint):
-            state.load_policy(self.policy, evaluator.machine)
+            state.load_policy(self.policy, machine)
         else:
-            evaluator.set_policy(self.policy)
+            state.set_policy(self.policy, machine)
 
     def save(self, folder: Path, experiment: Experiment) -> None:
         progress = {name: value for name, value in vars(self).items() if name != "policy"}

@@ -63,10 +63,6 @@ class Evaluator:
             experiment.faults.check()
         self.driver.play_single_episodes()
 
-    def set_policy(self, arrays: state.Arrays) -> None:
-        for name in arrays.keys() & self.machine.arrays.keys():
-            self.machine.arrays[name][...] = arrays[name]
-
     def run(
         self,
         seeds: Sequence[int],
@@ -200,6 +196,11 @@ def in_setting(checkpoint: Checkpoint, overrides: Mapping[str, Any] | None) -> E
     return replace(compile_spec(experiment.spec, interface=interface), faults=experiment.faults)
 
 
+def check_episodes(episodes: int | None, seed: int) -> None:
+    if (episodes is not None and episodes < 1) or seed < 0:
+        raise UsageError("episodes must be at least 1, and the seed at least 0")
+
+
 def samples(experiment: Experiment, asked: bool | None) -> bool:
     """Whether to sample actions; by default as the spec's `evaluate` says."""
     if asked and not experiment.algorithm.stochastic:
@@ -239,8 +240,7 @@ def evaluate(
     Episode i is reset with `seed + i`. Training and its evaluations use other, far larger seeds.
     With `episodes=None` it plays 20, or fewer if they are long.
     """
-    if (episodes is not None and episodes < 1) or seed < 0:
-        raise UsageError("episodes must be at least 1, and the seed at least 0")
+    check_episodes(episodes, seed)
     stored = Checkpoint.find(run, checkpoint)
     if not (stored.spec["env"]["id"] or overrides):
         return held_out_scores(stored)

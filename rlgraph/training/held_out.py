@@ -60,10 +60,6 @@ class HeldOut:
         arrays = {name: fed.arrays[name] for name in shared}
         self.machine = Machine({"fit": program}, shared=arrays, blank_weights=True)
 
-    def set_policy(self, arrays: state.Arrays) -> None:
-        for name in arrays.keys() & self.machine.arrays.keys():
-            self.machine.arrays[name][...] = arrays[name]
-
     def run(self, *_: Any, **__: Any) -> Scores:
         """Always on all held-out steps, so it has no use for an evaluator's seeds and quota."""
         self.machine.run("fit")
@@ -77,9 +73,6 @@ class HeldOut:
         for episode in np.split(fit, starts):
             scores.add(Outcome(float(episode.sum()), len(episode), False, False, math.nan, 0.0))
         return scores
-
-    def close(self) -> None:
-        pass
 
 
 def held_out_scores(stored: Checkpoint) -> Scores:

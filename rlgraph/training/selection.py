@@ -78,7 +78,7 @@ class Selection:
         try:
             stored = Checkpoint.open(folder / BEST)
             best = Best.from_checkpoint(stored)
-            best.load_into(self.evaluator)
+            best.load_into(self.evaluator.machine)
         except UsageError as error:
             kept = set_best_aside(folder, steps)
             log.warning(f"The run chooses its best policy anew, and keeps {kept.name}: {error}.")
@@ -102,7 +102,7 @@ class Selection:
 
     def evaluate(self, policy: state.Arrays, steps: int) -> Scores:
         """Score the current policy. It becomes `best` unless an earlier one scored higher."""
-        self.evaluator.set_policy(policy)
+        state.set_policy(policy, self.evaluator.machine)
         scores = self._play(self.seeds, self.quota, self._patience())
         history, endless = self.history, scores.horizon.endless
         longest = max(self.longest_episode, scores.longest_episode)
@@ -129,7 +129,7 @@ class Selection:
         return PATIENCE if self.settings["env"] else 0  # Training shows how long its own take.
 
     def _rescored(self, best: Best, longest_episode: int = 0) -> Best:
-        best.load_into(self.evaluator)
+        best.load_into(self.evaluator.machine)
         scores = self._play(self.seeds, self.quota, self._patience(), longest_episode)
         longest = max(longest_episode, self.longest_episode, scores.longest_episode)
         endless = scores.horizon.endless
@@ -142,7 +142,7 @@ class Selection:
         drawn = episode_seeds(self.seed, "closing", quota.most + len(self.seeds))
         used = set(self.seeds)
         fresh = [seed for seed in drawn if seed not in used][: quota.most]
-        self.best.load_into(self.evaluator)
+        self.best.load_into(self.evaluator.machine)
         quota = replace(quota, least=2, goal=None)
         return self._play(fresh, quota, longest_episode=self.best.longest_episode)
 
@@ -173,8 +173,9 @@ class HeldOutSelection(Selection):
         model = self.experiment.model
         if self.best and model.critic_nodes:
             acting = {x.name for x in model.weights.variables(model.actor_nodes)}
-            self.best.load_into(self.evaluator)
-            self.evaluator.set_policy({k: x for k, x in policy.items() if k not in acting})
+            self.best.load_into(self.evaluator.machine)
+            critics = {k: x for k, x in policy.items() if k not in acting}
+            state.set_policy(critics, self.evaluator.machine)
             self.best = replace(self.best, score=self._play(self.seeds, self.quota).mean)
         return super().evaluate(policy, steps)
 

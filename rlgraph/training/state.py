@@ -28,6 +28,11 @@ def load_policy(stored: Checkpoint, machine: Machine) -> None:
     stored.fill(policy_arrays(machine))
 
 
+def set_policy(arrays: Arrays, machine: Machine) -> None:
+    for name in arrays.keys() & machine.arrays.keys():
+        machine.arrays[name][...] = arrays[name]
+
+
 def lasting_arrays(machine: Machine) -> Arrays:
     lasting = _with_roles(machine, *(role for role in Role if role is not Role.SCRATCH))
     return {name: array for name, array in lasting.items() if array.size}

@@ -14,6 +14,7 @@ from rlgraph.compiler.agent import Learner
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.compiler.scoring_env import scoring_setup
 from rlgraph.engine.machine import Machine
+from rlgraph.envs.conformance import repeated_instance
 from rlgraph.errors import RunError
 from rlgraph.experience.clock import Span, unit_and_length
 from rlgraph.training import checkpoint, metrics, state
@@ -109,10 +110,8 @@ class Trainer:
             is_instance = [x.environment.is_instance for x in (experiment, evaluator.experiment)]
             self.shares_instance = all(is_instance) and bool(envs)
             envs += [] if self.shares_instance else evaluator.driver.envs
-        if len({id(env.unwrapped) for env in envs}) < len(envs):
-            faults.add(
-                ("env", "id"), "it gave the same environment twice; make a new one each time"
-            )
+        if problem := repeated_instance(envs):
+            faults.add(("env", "id"), problem)
             faults.check()
 
     def begin(self, stored: Checkpoint | None) -> None:

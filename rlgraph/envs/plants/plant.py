@@ -97,7 +97,6 @@ class Plant(CompiledEnv):
         self.input_limits = np.array([parts[p.INPUT_LOW], parts[p.INPUT_HIGH]])
         self.rate_limit, self.pwm_period = parts[p.RATE_LIMIT], parts[p.PWM_PERIOD]
         self.error_cost = parts[p.ERROR_COST]
-        self.sensor_resolution = parts[p.RESOLUTION][:outputs]
         self.target_range = reading.extent(parts[p.TARGETS], outputs)
         self.disturbance_range = reading.extent(parts[p.DISTURBANCES], disturbances)
 

@@ -47,7 +47,8 @@ class Driver:
 
     def advance(self, seconds: float) -> bool:
         """Take whole steps for about this long, or until the agent pauses; say if it did."""
-        halt = self._play(seconds)
+        with self.generators:
+            halt = self._play(seconds)
         if halt and (reason := self.machine.reasons[halt]) != PAUSED:
             raise failure(reason, self.machine, self.ports)
         return halt != 0

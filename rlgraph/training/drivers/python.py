@@ -43,10 +43,6 @@ class PythonDriver(LabellingDriver):
         for stepper in self.steppers:
             stepper.restarts = False
 
-    def _play(self, seconds: float) -> int:
-        with self.generators:
-            return super()._play(seconds)
-
     def _step(self) -> None:
         self._store_labels()
         for copy, stepper in enumerate(self.steppers):

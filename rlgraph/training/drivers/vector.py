@@ -22,11 +22,8 @@ class VectorDriver(Driver):
         self, machine: Machine, ports: Ports, info_keys: Sequence[str], vector: VectorEnv
     ) -> None:
         super().__init__(machine, ports, info_keys)
-        self.vector, self.mode, self.generators = (
-            vector,
-            autoreset_mode(vector),
-            GlobalGenerators(0),
-        )
+        self.vector, self.mode = vector, autoreset_mode(vector)
+        self.generators = GlobalGenerators(0)
         self.observations = Layout(vector.single_observation_space)
         self.actions = Layout(vector.single_action_space)
         self.resetting = np.zeros(vector.num_envs, bool)  # the copies that sit the next step out
@@ -36,10 +33,6 @@ class VectorDriver(Driver):
             seed_globals(seeds[0])
             self._write(self._reset(seed=seeds[0] % 2**31), self.obs)  # Some take no larger one.
         self.exchange.first[:], self.resetting[:] = 1.0, False
-
-    def _play(self, seconds: float) -> int:
-        with self.generators:
-            return super()._play(seconds)
 
     def _step(self) -> None:
         rows = self.exchange

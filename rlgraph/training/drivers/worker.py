@@ -15,6 +15,7 @@ import cloudpickle
 import gymnasium
 import numpy as np
 
+from rlgraph.envs.conformance import repeated_instance
 from rlgraph.envs.exchange import Exchange
 from rlgraph.envs.factory import Environment
 from rlgraph.errors import UsageError
@@ -55,12 +56,10 @@ class Job:
             with GlobalGenerators(0):  # Unpickling may import the user's module.
                 if spec := cloudpickle.loads(self.registration):
                     gymnasium.registry[spec.id] = spec
-        rows, envs = (
-            self.exchange(),
-            [opened.enter_context(self.environment.make(x)) for x in share],
-        )
-        if len({id(env.unwrapped) for env in envs}) < len(envs):
-            raise UsageError("it gave the same environment twice; make a new one each time")
+        envs = [opened.enter_context(self.environment.make(copy)) for copy in share]
+        if problem := repeated_instance(envs):
+            raise UsageError(problem)
+        rows = self.exchange()
         return {
             copy: Stepper(env, self.task, self.info_keys, rows.of_copy(copy), self.labels)
             for copy, env in zip(share, envs, strict=True)
