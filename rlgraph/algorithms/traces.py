@@ -7,6 +7,9 @@ from typing import Annotated, Any
 from rlgraph import nn
 from rlgraph.nn import Key, Operand, Tensor
 
+SPARSE = 1 << 14  # weights from which it pays to skip rows of a trace
+UNKNOWN = 1e30  # bounds any trace that a resumed run begins with
+
 
 class Bounded:
     """Shrinks any step that would overshoot: Δθ = αδe / max(1, α·κ·max(|δ|, 1)·‖e‖₁).
@@ -39,7 +42,7 @@ class Traces:
     def follow(self, gradients: nn.Gradients, decay: Tensor, delta: Tensor) -> None:
         """e = decay · e + gradient, and then a step along δ · e."""
         traces = self.traces
-        grads = {w: _factors(gradient) for w, gradient in gradients.items()}
+        grads = {w: self._operands(w, gradient, decay) for w, gradient in gradients.items()}
         if self.rule == "sgd":  # The step is known beforehand, so one pass does it all.
             for group in self.groups:
                 step = delta * self.clock.value(group.rate)
@@ -49,6 +52,20 @@ class Traces:
         else:
             self._decay_and_step(grads, decay, delta)
         self.algorithm.note_gradients(dict(traces), delta)
+
+    def _operands(self, w: nn.Parameter, gradient: Tensor, decay: Tensor) -> list[Operand]:
+        """The gradient's two factors, and which rows of the trace may be other than 0.
+
+        With sparse inputs, most rows have decayed to nothing. A bound on each row's size tells.
+        """
+        left, right = _factors(gradient)
+        if w.size < SPARSE or not isinstance(left, Tensor):
+            return [left, right, 1.0]
+        name = f"{self.traces[w].name}/bound"
+        bound = nn.Variable(name, left.shape, initial=UNKNOWN, role=nn.Role.SCRATCH)
+        live = bound + abs(left)
+        nn.update("trace", bound, abs(left), right.reduce("sum_abs"), 1.0, decay=decay)
+        return [left, right, live]
 
     def _decay_and_step(self, grads: dict[nn.Parameter, Any], decay: Tensor, delta: Tensor) -> None:
         traces = self.traces
@@ -72,7 +89,7 @@ class Traces:
         nn.keep_in_bounds(group.parameters)
 
 
-def _factors(gradient: Tensor) -> tuple[Operand, Operand]:
+def _factors(gradient: Tensor) -> tuple[Operand, Tensor]:
     """From one step, a dense layer's gradient is a column times a row."""
     if (
         gradient.op == "matmul"

@@ -1,6 +1,6 @@
 """Builds a table of instructions: jumps, halts, and shares of work for other threads."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -9,7 +9,9 @@ import numpy as np
 from rlgraph.engine.interpreter import OPCODES
 from rlgraph.engine.memory import Pool
 
-SHARED_PASS = 1 << 15  # elements from which a pass over an array is worth sharing between threads
+# From what size work is worth sharing between threads.
+SHARED_ARRAY = 1 << 15  # elements
+SHARED_PRODUCT = 1 << 20  # multiply-adds
 
 
 @dataclass
@@ -24,7 +26,8 @@ class Table:
 
 class Assembler:
     def __init__(self, pool: Pool, mailboxes: Sequence[int]) -> None:
-        self.pool, self.mailboxes, self.threads = pool, mailboxes, len(mailboxes) + 1
+        self.pool, self.mailboxes = pool, mailboxes
+        self.thread: int | None = None  # whose share is being emitted
         self.words: list[int] = []
         self.reasons: dict[int, str] = {}
         self.relative: list[int] = []  # words that hold a place in the table itself
@@ -33,25 +36,32 @@ class Assembler:
     def emit(self, kernel: str, *args: int) -> None:
         self.words += [OPCODES[kernel], 8 * (2 + len(args)), *args]
 
-    def emit_shared(
-        self, kernel: str, total: int, grain: int, args: Callable[[int, int, int], Sequence[int]]
-    ) -> None:
-        """Split `total` units between the threads; `args` takes a thread, a start and a count."""
-        size = -(-total // (grain * self.threads)) * grain
-        own, *others = (
-            args(thread, start, min(size, total - start))
-            for thread, start in enumerate(range(0, total, size))
-        )
-        offers = []
-        for mailbox, _ in zip(self.mailboxes, others, strict=False):
+    @property
+    def threads(self) -> int:
+        """How many could share the next instruction. A share is not shared again."""
+        return len(self.mailboxes) + 1 if self.thread is None else 1
+
+    def shares(self, total: int, grain: int, worthwhile: bool = True) -> Iterator[tuple[int, int]]:
+        """Each thread's start and count. What the caller emits for one runs beside the others."""
+        threads = min(self.threads, total // grain) if worthwhile else 1
+        if threads <= 1:
+            yield 0, total
+            return
+        starts = [total // grain * thread // threads * grain for thread in range(threads)]
+        mailboxes, offers = self.mailboxes[: threads - 1], []
+        for mailbox in mailboxes:
             self.emit("offer", mailbox, 0)
             offers.append(len(self.words) - 1)
-        self.emit(kernel, *own)
-        for mailbox, offer, share in zip(self.mailboxes, offers, others, strict=False):
-            self.emit("reclaim", mailbox, 0, 8 * (2 + len(share)))
-            self.relative += [offer, len(self.words) - 2]
-            self.words[offer] = self.words[-2] = 8 * len(self.words)
-            self.emit(kernel, *share)
+        for thread, (start, stop) in enumerate(zip(starts, [*starts[1:], total], strict=True)):
+            if thread:
+                self.emit("reclaim", mailboxes[thread - 1], 0, 0)
+            self.thread, begin = thread, len(self.words)
+            yield start, stop - start
+            if thread:  # A worker is offered the share's address, and finds its length before it.
+                self.relative += [offers[thread - 1], begin - 2]
+                self.words[offers[thread - 1]] = self.words[begin - 2] = 8 * begin
+                self.words[begin - 1] = 8 * (len(self.words) - begin)
+        self.thread = None
 
     def enter(self, count: int, wide: bool) -> None:
         counter = self.pool.reserve(8)
@@ -75,9 +85,10 @@ class Assembler:
 
     @contextmanager
     def scratch(self, size: int) -> Iterator[int]:
-        address = self.pool.acquire(size)
+        pool = self.pool if self.thread is None else self.pool.of_threads[self.thread]
+        address = pool.acquire(size)
         yield address
-        self.pool.release(address)
+        pool.release(address)
 
     def finish(self) -> Table:
         words = np.array(self.words, np.int64)

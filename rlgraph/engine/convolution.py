@@ -12,7 +12,6 @@ from rlgraph.engine.assembler import Assembler
 from rlgraph.engine.bfloat16 import SUFFIX
 from rlgraph.engine.matrix import TILE_VECTORS
 from rlgraph.engine.products import (
-    SHARED,
     Product,
     emit_product,
     emit_transpose,
@@ -93,18 +92,13 @@ class Convolution:
             self._gathered(product, places, origins + 8 * first, adds=first > 0)
 
     def _gathered(self, p: Product, row_table: int, depth_table: int, adds: bool) -> None:
-        panel = p.depth * PANEL_ROW
-        with self.code.scratch(self.code.threads * panel) as scratch:
-
-            def args(thread: int, start: int, size: int) -> list[int]:
-                arrays = [p.out + 4 * start * p.columns, p.a, p.b]
-                sizes = [size, p.depth, p.columns, row_table + 8 * start, depth_table]
-                fused = [p.bias, epilogue_number(p.epilogue), 0]
-                return [*arrays, *fused, *sizes, scratch + thread * panel, 0, adds]
-
-            shared = p.rows * p.depth * p.columns >= SHARED
-            kernel = "matmul_gathered" + SUFFIX * self.paired
-            self.code.emit_shared(kernel, p.rows, 2 if shared else p.rows, args)
+        kernel = "matmul_gathered" + SUFFIX * self.paired
+        for start, size in p.shares(self.code):
+            arrays = [p.out + 4 * start * p.columns, p.a, p.b]
+            fused = [p.bias, epilogue_number(p.epilogue), 0]
+            sizes = [size, p.depth, p.columns, row_table + 8 * start, depth_table]
+            with self.code.scratch(p.depth * PANEL_ROW) as panel:
+                self.code.emit(kernel, *arrays, *fused, *sizes, panel, 0, adds)
 
     def input_gradient(self, out: int, gradient: int, w: int) -> None:
         """The gradient of a few pictures' patches at a time, added up where they overlap."""

@@ -1,6 +1,9 @@
-"""Vector kernels generated from the formulas: elementwise ops, updates and reductions."""
+"""Vector kernels generated from the formulas: elementwise ops, updates, reductions and chains."""
 
 import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 from rlgraph.engine.simd import Cell, Code, Value
 from rlgraph.graph import formulas
@@ -21,7 +24,10 @@ def elementwise(formula: formulas.Formula, writes: int, code: Code) -> None:
     varies = [code.lanes_below(mask & code.lanes) for _, _, mask in arrays]
     with code.loop(0, rows) as row:
         firsts = [code.load_one(address, row * stride) for address, stride, _ in arrays]
-        with code.loop(0, columns, code.lanes) as column:
+        guard = nullcontext()
+        if formulas.array_names(formula)[-1] == "live":  # If it varies, no row is skipped.
+            guard = code.when(code.nonzero_bits(firsts[-1]) - arrays[-1][2] > 0)
+        with guard, code.loop(0, columns, code.lanes) as column:
             values = [
                 code.load(address, row * stride + column)
                 if i < writes
@@ -40,6 +46,46 @@ def scalar(formula: formulas.Formula, code: Code) -> None:
     """Apply a formula to single numbers, as most of a program's bookkeeping does."""
     out, *inputs = code.arguments(1 + formulas.array_count(formula))
     code.store(out, 0, formula(code, *map(code.load_one, inputs)))
+
+
+def chain(formula: formulas.Formula, code: Code) -> None:
+    """Each mean takes a sweep of the row, which is in cache, and a last sweep gives the result.
+
+    Every sweep emits the whole formula, and LLVM drops what that sweep does not need.
+    """
+    out, rows, columns, *arrays = code.arguments(3 + formulas.array_count(formula))
+    means: list[Value] = []
+
+    def evaluate(at: Value) -> tuple[Value, list[Value]]:
+        """The result, which is right once all means are known, and what each mean is of."""
+        terms: list[Value] = []
+
+        def mean(term: Value) -> Value:
+            terms.append(term)
+            return means[len(terms) - 1] if len(terms) <= len(means) else term
+
+        xp = SimpleNamespace(sqrt=code.sqrt, mean=mean)
+        return formula(xp, *(code.load(x, at) for x in arrays)), terms
+
+    share, whole = 1.0 / code.as_float(columns), columns & -code.lanes
+    rest = code.lanes_below(columns - whole)
+    with code.loop(0, rows) as row:
+        first = row * columns
+        while len(means) < len(terms := evaluate(first + whole)[1]):
+            total = Cell(code.where(rest, terms[len(means)], 0.0))
+            with code.loop(0, whole, code.lanes) as column:
+                total.value = total.value + evaluate(first + column)[1][len(means)]
+            means.append(_across_lanes(code, total.value, Value.__add__) * share)
+        with code.loop(0, columns, code.lanes) as column:
+            code.store(out, first + column, evaluate(first + column)[0], columns - column)
+
+
+def _across_lanes(code: Code, x: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    """Every lane of the result holds all the lanes of x, combined."""
+    half = code.lanes
+    while half := half // 2:
+        x = combine(x, code.shuffle(x, x, [lane ^ half for lane in range(code.lanes)]))
+    return x
 
 
 def reduce(reduction: formulas.Reduction, code: Code) -> None:
@@ -74,10 +120,6 @@ def reduce(reduction: formulas.Reduction, code: Code) -> None:
             with code.when(whole > 0):
                 body = fold(row * count, code.lanes, whole // code.lanes)
                 result.value = combine(result.value, body)
-            folded, half = result.value, code.lanes
-            while half := half // 2:
-                swapped = [lane ^ half for lane in range(code.lanes)]
-                folded = combine(folded, code.shuffle(folded, folded, swapped))
-            code.store_lane(out, row, folded)
+            code.store_lane(out, row, _across_lanes(code, result.value, combine))
     with code.when(inner > 1), code.loop(0, outer) as row, code.loop(0, inner, code.lanes) as at:
         code.store(out, row * inner + at, fold(row * count * inner + at, inner, count), inner - at)

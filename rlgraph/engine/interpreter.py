@@ -33,6 +33,7 @@ _IN_BOTH_WIDTHS: dict[str, Callable[[Code], None]] = {
 VECTOR_KERNELS: dict[str, Callable[[Code], None]] = {
     **{name + suffix: emit for name, emit in _IN_BOTH_WIDTHS.items() for suffix in ("", WIDE)},
     **{name: partial(elementwise.elementwise, *entry) for name, entry in formulas.UPDATES.items()},
+    **{name: partial(elementwise.chain, formula) for name, formula in formulas.CHAINS.items()},
     **{
         emit.__name__: emit
         for emit in (

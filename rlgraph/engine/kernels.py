@@ -12,7 +12,7 @@ from rlgraph.engine.native import atomic_read, atomic_replace, doubles, floats, 
 from rlgraph.engine.random import draw
 
 HALT = 1 << 62
-IDLE, BUSY = 0, 1  # Any other value in a worker's mailbox is the address of an instruction.
+IDLE, BUSY = 0, 1  # Any other value in a worker's mailbox is the address of a share.
 
 
 def enter(args: Any) -> int:
@@ -42,12 +42,12 @@ def halt(args: Any) -> int:
 
 
 def offer(args: Any) -> None:
-    """Put an instruction in a worker's mailbox."""
+    """Put a share of the instructions in a worker's mailbox."""
     atomic_replace(args[0], IDLE, args[1])
 
 
 def reclaim(args: Any) -> int:
-    """Go on to run the offered instruction if no worker took it; else wait, and jump past it."""
+    """Go on to run the offered share if no worker took it; else wait, and jump past it."""
     mailbox = args[0]
     if atomic_read(mailbox) == args[1] and atomic_replace(mailbox, args[1], IDLE):
         return 0

@@ -18,13 +18,13 @@ call_program = jit.caller(SIGNATURE.return_type)
 
 
 def serve(interpret: int, mailbox: int) -> int:
-    """Run the instructions offered in a mailbox until none has come for a while. Count them."""
+    """Run the shares offered in a mailbox until none has come for a while. Count them."""
     waited = taken = 0
     while waited < PATIENCE:
         at = atomic_read(mailbox)
         waited += 1
         if at != IDLE and atomic_replace(mailbox, at, BUSY):
-            call_program(interpret, (at, at + integers(at)[1], np.int64(0)))
+            call_program(interpret, (at, at + integers(at)[-1], np.int64(0)))
             atomic_replace(mailbox, BUSY, IDLE)
             waited, taken = 0, taken + 1
     return taken

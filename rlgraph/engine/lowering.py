@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 
-from rlgraph.engine.assembler import SHARED_PASS, Assembler, Table
+from rlgraph.engine.assembler import SHARED_ARRAY, Assembler, Table
 from rlgraph.engine.convolution import Bfloat16Convolution, Convolution, runs_of
 from rlgraph.engine.interpreter import SCALAR, SCALAR_OPS, WIDE
 from rlgraph.engine.memory import Pool
+from rlgraph.engine.operation import Operation
+from rlgraph.engine.passes import SHARE_ROWS, batch_inputs, share_of
 from rlgraph.engine.products import Product, emit_bfloat16_product, emit_product, emit_transpose
-from rlgraph.engine.schedule import Operation, schedule
+from rlgraph.engine.schedule import schedule
 from rlgraph.engine.simd import LANES
 from rlgraph.graph import formulas
-from rlgraph.graph.ops import OPS
 from rlgraph.graph.rules import Shape, around, merged_axes
 from rlgraph.graph.tensor import F64, U8, Program, Tensor, Variable
 
@@ -29,19 +31,47 @@ class Lowering:
         self.constants: dict[bytes, int] = {}
 
     def lower(self, program: Program) -> Table:
-        for step in schedule(program):
-            inputs = [self.address(x) for x in step.inputs]
-            if step.is_view:
-                self.addresses[step.out] = inputs[0] + step.offset * step.out.dtype.itemsize
+        for number, steps in groupby(schedule(program, self.code.threads), lambda x: x.shared_pass):
+            if number is not None:
+                self._lower_pass(list(steps))
                 continue
-            if step.op in OPS and not OPS[step.op].effect:
-                self.addresses[step.out] = self._place(step)
-            self._rule(step.op)(step, self.addresses.get(step.out, 0), *inputs)
-            for x in step.frees:
-                self.pool.release(self.addresses[x])
+            for step in steps:
+                self._allocate(step)
+                if not step.is_view:
+                    inputs = map(self.address, step.inputs)
+                    self._rule(step.op)(step, self.addresses.get(step.out, 0), *inputs)
+                self._release(step.frees)
         return self.code.finish()
 
-    def address(self, x: Tensor) -> int:
+    def _lower_pass(self, steps: list[Operation]) -> None:
+        """Only its own buffers are reused within it, since a thread has the same part of each."""
+        own, rows = {step.out for step in steps}, len(steps[0].out)
+        others = [x for step in steps for x in step.frees if x not in own]
+        for step in steps:
+            step.frees = [x for x in step.frees if x in own]
+            self._allocate(step)
+            self._release(step.frees)
+        for start, count in self.code.shares(rows, SHARE_ROWS):
+            for step in (x for x in steps if not x.is_view):
+                split = batch_inputs(step)
+                inputs = [self.address(x, start * (i in split)) for i, x in enumerate(step.inputs)]
+                self._rule(step.op)(share_of(step, count), self.address(step.out, start), *inputs)
+        self._release(others)
+
+    def _allocate(self, step: Operation) -> None:
+        if step.is_view:
+            offset = step.offset * step.out.dtype.itemsize
+            self.addresses[step.out] = self.address(step.inputs[0]) + offset
+        elif step.gives_value:
+            self.addresses[step.out] = self._place(step)
+
+    def _release(self, buffers: Sequence[Tensor]) -> None:
+        for x in buffers:
+            self.pool.release(self.addresses[x])
+
+    def address(self, x: Tensor, row: int = 0) -> int:
+        if row:
+            return self.address(x) + row * (x.size // len(x)) * x.dtype.itemsize
         if isinstance(x, Variable):
             return self.arrays[x.name].ctypes.data
         if x.op == "constant":
@@ -69,6 +99,8 @@ class Lowering:
             return self._elementwise
         if op in formulas.REDUCTIONS:
             return self._reduce
+        if op in formulas.CHAINS:
+            return self._chain
         return self._assign_to_result if op in ("reshape", "detach") else getattr(self, f"_{op}")
 
     # Control.
@@ -96,19 +128,18 @@ class Lowering:
         if not in_place:
             shapes, addresses = [step.out.shape, *shapes], [out, *addresses]
         rows, columns, patterns = _as_rows(shapes)
-        shared = rows * columns >= SHARED_PASS and self.code.threads > 1
+        shared = rows * columns >= SHARED_ARRAY and self.code.threads > 1
         if step.out.dtype != F64 and not shared and (rows == 1 or not in_place):
-            columns = -(-columns // LANES) * LANES  # as in `_whole_vectors`, from one on
-
-        def args(thread: int, start: int, size: int) -> list[int]:
+            columns = self._whole_vectors(columns, least=1)
+        for start, size in self.code.shares(columns if rows == 1 else rows, LANES, shared):
             words = [1, size] if rows == 1 else [size, columns]
             for address, (stride, varies) in zip(addresses, patterns, strict=True):
                 skipped = start * (varies if rows == 1 else stride)
                 words += [address + skipped * step.out.dtype.itemsize, stride, -varies]
-            return [*words, *inputs[count:]]
+            self.code.emit(_named_by_width(step), *words, *inputs[count:])
 
-        total = columns if rows == 1 else rows
-        self.code.emit_shared(_named_by_width(step), total, LANES if shared else total, args)
+    def _chain(self, step: Operation, out: int, *inputs: int) -> None:
+        self.code.emit(step.op, out, *step.out.shape, *inputs)
 
     def _reduce(self, step: Operation, out: int, x: int) -> None:
         self.code.emit(
@@ -117,7 +148,6 @@ class Lowering:
 
     def _matmul(self, step: Operation, out: int, a: int, b: int, *fused: int) -> None:
         attrs, (rows, columns), left = step.attrs, step.out.shape, step.inputs[0]
-        bias, other = (self.address(attrs[x]) if x in attrs else 0 for x in ("bias", "other"))
         product = Product(
             out=out,
             a=a,
@@ -127,9 +157,9 @@ class Lowering:
             columns=columns,
             transpose_a=attrs["transpose_a"],
             transpose_b=attrs["transpose_b"],
-            bias=bias,
+            bias=fused[0] if "bias" in attrs else 0,
             epilogue=attrs.get("epilogue"),
-            other=other,
+            other=fused[-1] if "other" in attrs else 0,
             rectified=_is_rectified(left),
         )
         (emit_bfloat16_product if "bfloat16" in attrs else emit_product)(self.code, product)
@@ -155,8 +185,7 @@ class Lowering:
         kind = Bfloat16Convolution if "bfloat16" in step.attrs else Convolution
         return kind(self.code, pictures.shape, filters.shape, step.attrs["stride"])
 
-    def _conv(self, step: Operation, out: int, x: int, w: int, *fused: int) -> None:
-        bias = self.address(step.attrs["bias"]) if "bias" in step.attrs else 0
+    def _conv(self, step: Operation, out: int, x: int, w: int, bias: int = 0) -> None:
         convolution = self._convolution(step, *step.inputs[:2])
         convolution.forward(out, x, w, bias, step.attrs.get("epilogue"))
 
@@ -181,7 +210,14 @@ class Lowering:
 
     def _assign(self, step: Operation, _: int, variable: int, value: int) -> None:
         if variable != value:
-            self.code.emit("copy", variable, value, 1, _whole_vectors(_words(step.inputs[0])), 0, 0)
+            width = self._whole_vectors(_words(step.inputs[0]))
+            self.code.emit("copy", variable, value, 1, width, 0, 0)
+
+    def _whole_vectors(self, width: int, least: int = 2) -> int:
+        """They are faster. What runs over lands in the next row or in padding, but for a share."""
+        return (
+            width if width < least or self.code.thread is not None else -(-width // LANES) * LANES
+        )
 
     def _assign_to_result(self, step: Operation, out: int, x: int) -> None:
         self._assign(step, 0, out, x)
@@ -194,7 +230,7 @@ class Lowering:
             out,
             x + step.offset * step.out.dtype.itemsize,
             rows,
-            _whole_vectors(width),
+            self._whole_vectors(width),
             width,
             x_row,
         )
@@ -247,11 +283,6 @@ def _is_rectified(x: Tensor) -> bool:
 
 def _named_by_width(step: Operation, version: str = "") -> str:
     return step.op + version + WIDE * (step.out.dtype == F64)
-
-
-def _whole_vectors(width: int) -> int:
-    """Whole vectors are faster, and what runs over lands in the next row or in padding."""
-    return width if width == 1 else -(-width // LANES) * LANES
 
 
 def _words(x: Tensor) -> int:

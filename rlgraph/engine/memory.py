@@ -46,6 +46,7 @@ class Pool:
         self._next = self._end = 0
         self._free: dict[int, list[int]] = defaultdict(list)
         self._sizes: dict[int, int] = {}
+        self.of_threads: dict[int, Pool] = defaultdict(Pool)  # for what each needs within a share
 
     def reserve(self, size: int) -> int:
         """Memory that nothing has used, with a line to spare for a store that runs over."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from rlgraph.engine.assembler import SHARED_PASS, Assembler
+from rlgraph.engine.assembler import SHARED_ARRAY, SHARED_PRODUCT, Assembler
 from rlgraph.engine.bfloat16 import SUFFIX
 from rlgraph.engine.matrix import EPILOGUES, TILE_VECTORS
 from rlgraph.engine.memory import whole_lines
@@ -12,7 +12,6 @@ from rlgraph.engine.simd import LANES
 
 NARROW = 4  # columns, too few to fill a vector
 PACKED = 1 << 14  # elements from which b is packed, panel by panel
-SHARED = 1 << 20  # multiply-adds from which a product is worth sharing between threads
 
 
 def uses_dots(rows: int, depth: int, columns: int, transpose_b: bool) -> bool:
@@ -41,6 +40,10 @@ class Product:
     other: int = 0
     rectified: bool = False  # whether a came through a ReLU, and may have columns of zeros
     paired: bool = False  # whether a and b hold pairs of bfloat16, which `depth` counts
+
+    def shares(self, code: Assembler) -> Iterator[tuple[int, int]]:
+        """Of the result's rows."""
+        return code.shares(self.rows, 2, self.rows * self.depth * self.columns >= SHARED_PRODUCT)
 
 
 @contextmanager
@@ -92,28 +95,16 @@ def _tiles(code: Assembler, p: Product) -> None:
     elif p.rows == 1 and p.depth >= 32 and not p.transpose_a:
         kernel, live = "matmul_row", whole_lines(8 * p.depth)
     a_row, a_step = (1, p.rows) if p.transpose_a else (p.depth, 1)
-
-    with code.scratch(code.threads * (panel + live)) as scratch:
-
-        def args(thread: int, start: int, size: int) -> list[int]:
-            skipped, own = 4 * start * p.columns, scratch + thread * (panel + live)
-            arrays = [p.out + skipped, p.a + 4 * start * a_row, p.b]
-            fused = [
-                p.bias,
-                epilogue_number(p.epilogue),
-                p.other and p.other + skipped,
-            ]
-            sizes = [size, p.depth, p.columns, a_row, a_step]
-            return [*arrays, *fused, *sizes, panel and own, own + panel]
-
-        shared = p.rows * p.depth * p.columns >= SHARED
-        code.emit_shared(kernel, p.rows, 2 if shared else p.rows, args)
+    for start, size in p.shares(code):
+        skipped = 4 * start * p.columns
+        arrays = [p.out + skipped, p.a + 4 * start * a_row, p.b]
+        fused = [p.bias, epilogue_number(p.epilogue), p.other and p.other + skipped]
+        sizes = [size, p.depth, p.columns, a_row, a_step]
+        with code.scratch(panel + live) as scratch:
+            code.emit(kernel, *arrays, *fused, *sizes, panel and scratch, scratch + panel)
 
 
 def emit_transpose(code: Assembler, out: int, x: int, rows: int, columns: int) -> None:
-    def args(thread: int, start: int, size: int) -> list[int]:
-        return [out + 4 * start * rows, x + 4 * start, rows, size, columns]
-
     # With few rows or columns, moving numbers one by one beats turning mostly empty blocks.
     if rows == 1:
         code.emit("copy", out, x, 1, columns, 0, 0)
@@ -124,5 +115,5 @@ def emit_transpose(code: Assembler, out: int, x: int, rows: int, columns: int) -
         for column in range(columns):
             code.emit("copy", out + 4 * column * rows, x + 4 * column, rows, 1, 1, columns)
     else:
-        grain = LANES if rows * columns >= SHARED_PASS else columns
-        code.emit_shared("transpose", columns, grain, args)
+        for start, size in code.shares(columns, LANES, rows * columns >= SHARED_ARRAY):
+            code.emit("transpose", out + 4 * start * rows, x + 4 * start, rows, size, columns)

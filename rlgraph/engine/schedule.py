@@ -4,39 +4,21 @@ import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from rlgraph.engine.matrix import EPILOGUES, GATHERED_EPILOGUES
+from rlgraph.engine.operation import Operation
+from rlgraph.engine.passes import gather_passes
 from rlgraph.engine.products import uses_dots
 from rlgraph.engine.subexpressions import duplicates
 from rlgraph.graph.formulas import ELEMENTWISE
-from rlgraph.graph.ops import OPS
-from rlgraph.graph.rules import around
 from rlgraph.graph.tensor import Program, Repeat, Tensor
 
 FUSIBLE = ("add", *EPILOGUES)
 
 
-@dataclass(eq=False)
-class Operation:
-    op: str  # a primitive op, or "enter" or "branch" before a block and "leave" after it
-    out: Tensor
-    inputs: tuple[Tensor, ...] = ()
-    attrs: dict = field(default_factory=dict)
-    is_view: bool = False  # whether `out` is just an address within its input
-    home: Tensor | None = None  # the variable into which `out` is computed, to save an `assign`
-    frees: list[Tensor] = field(default_factory=list)  # buffers that no later step reads
-
-    @property
-    def offset(self) -> int:
-        """How many elements into its input a slice begins; 0 for any other op."""
-        if self.op != "slice":
-            return 0
-        return self.attrs["start"] * around(self.out.shape, self.attrs["axis"])[2]
-
-
-def schedule(program: Program) -> list[Operation]:
-    steps = _fuse(_flatten(program.body, duplicates(program.body)))
+def schedule(program: Program, threads: int = 1) -> list[Operation]:
+    steps = _fuse(_without_unread(_flatten(program.body, duplicates(program.body))))
+    steps = gather_passes(steps) if threads > 1 else steps
     find_lifetimes(steps)
     return steps
 
@@ -49,9 +31,20 @@ def _flatten(body: list[Tensor | Repeat], originals: dict[Tensor, Tensor]) -> li
             begin = Operation("branch" if x.conditional else "enter", count, (count,))
             steps += [begin, *_flatten(x.body, originals), Operation("leave", count)]
         elif x not in originals:
-            inputs = tuple(originals.get(source, source) for source in x.inputs)
-            steps.append(Operation(x.op, x, inputs, dict(x.attrs)))
+            op, sources = x.chain or (x.op, x.inputs)
+            inputs = tuple(originals.get(source, source) for source in sources)
+            steps.append(Operation(op, x, inputs, dict(x.attrs)))
     return steps
+
+
+def _without_unread(steps: list[Operation]) -> list[Operation]:
+    """Usually, nothing else reads the ops within a chain."""
+    kept, read = [], set[Tensor]()
+    for step in reversed(steps):
+        if step.out in read or step.written or not step.gives_value:
+            kept.append(step)
+            read.update(step.inputs)
+    return kept[::-1]
 
 
 def _fuse(steps: list[Operation]) -> list[Operation]:
@@ -126,9 +119,9 @@ def find_lifetimes(steps: list[Operation], results: Iterable[Tensor] = ()) -> No
         elif step.op == "leave":
             last.update(dict.fromkeys(blocks.pop()[1], at))
         else:
-            for variable in step.inputs[: OPS[step.op].writes]:
+            for variable in step.written:
                 writes[variable].append(at)
-            if not OPS[step.op].effect:
+            if step.gives_value:
                 born[step.out] = at
     last.update(dict.fromkeys(results, len(steps)))
 

@@ -173,6 +173,9 @@ class Code:
             return number
         return Value(self.builder, ir.Constant(self.vector, [float(number)] * self.lanes))
 
+    def as_float(self, integer: Value) -> Value:
+        return self._splat(self.builder.sitofp(integer.raw, self.vector.element))
+
     def _splat(self, scalar: ir.Value) -> Value:
         empty = ir.Constant(ir.VectorType(scalar.type, self.lanes), None)
         first = Value(self.builder, self.builder.insert_element(empty, scalar, I32(0)))

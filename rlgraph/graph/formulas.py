@@ -65,6 +65,28 @@ ELEMENTWISE: dict[str, Formula] = {
 }
 
 
+# A chain works on each row of some matrices, and its `xp` also offers the row's mean.
+
+VARIANCE_FLOOR = 1e-5
+
+
+def _standardized(xp: Any, x: Value) -> tuple[Value, Value]:
+    centred = x - xp.mean(x)
+    scale = 1.0 / xp.sqrt(xp.mean(centred * centred) + VARIANCE_FLOOR)
+    return centred * scale, scale
+
+
+def standardize_grad(xp: Any, g: Value, x: Value) -> Value:
+    y, scale = _standardized(xp, x)
+    return (g - xp.mean(g) - y * xp.mean(g * y)) * scale
+
+
+CHAINS: dict[str, Formula] = {
+    "standardize": lambda xp, x: _standardized(xp, x)[0],
+    "standardize_grad": standardize_grad,
+}
+
+
 @dataclass(frozen=True)
 class Reduction:
     """Adds up `term` of each element, or takes the largest."""
@@ -85,7 +107,8 @@ REDUCTIONS = {
 
 
 # An update changes variables in place, in one pass over memory. It returns the new values of its
-# leading arguments. Its keyword-only arguments are single numbers.
+# leading arguments. Its keyword-only arguments are single numbers. An array named `live` is 0 for
+# rows that would stay as they are, which a kernel may then skip.
 
 
 def adam(
@@ -120,16 +143,18 @@ def limit(xp: Any, w: Value, *, bound: Value) -> tuple[Value, ...]:
     return (xp.where(w > bound, bound, w),)
 
 
-def trace(xp: Any, e: Value, left: Value, right: Value, *, decay: Value) -> tuple[Value, ...]:
+def trace(
+    xp: Any, e: Value, left: Value, right: Value, live: Value, *, decay: Value
+) -> tuple[Value, ...]:
     """The gradient comes as two factors, so that an outer product is never stored."""
     return (decay * e + left * right,)
 
 
 def traced_step(
-    xp: Any, w: Value, e: Value, left: Value, right: Value,
+    xp: Any, w: Value, e: Value, left: Value, right: Value, live: Value,
     *, decay: Value, step: Value, bound: Value,
 ) -> tuple[Value, ...]:  # fmt: skip
-    (e,) = trace(xp, e, left, right, decay=decay)
+    (e,) = trace(xp, e, left, right, live, decay=decay)
     return *limit(xp, w + step * e, bound=bound), e
 
 
@@ -150,5 +175,9 @@ def scalar_names(formula: Formula) -> tuple[str, ...]:
     return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
 
 
+def array_names(formula: Formula) -> tuple[str, ...]:
+    return formula.__code__.co_varnames[1 : formula.__code__.co_argcount]
+
+
 def array_count(formula: Formula) -> int:
-    return formula.__code__.co_argcount - 1
+    return len(array_names(formula))

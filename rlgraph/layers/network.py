@@ -14,7 +14,6 @@ from rlgraph.nn import Key, Signal, Tensor
 INIT = nn.Choice("init", INITIALIZERS, partial(nn.function_keys, inputs=3))
 Init = Annotated[Any, Key(INIT, "How the weights start.")]
 DROP = nn.number(0, 0.999)
-VARIANCE_FLOOR = 1e-5
 
 
 @nn.layer(unshown=("units", "init", "max_abs_weight"))
@@ -183,9 +182,7 @@ def layer_norm(
     affine: Annotated[bool, Key(nn.BOOLEAN, "Whether a learned scale and offset follow.")] = False,
 ) -> Tensor:
     """Gives each input vector, or whole picture, mean 0 and variance 1."""
-    centred = x.flat() - x.flat().mean(1)
-    y = (centred * (1.0 / nn.sqrt(nn.square(centred).mean(1) + VARIANCE_FLOOR))).reshape(x.shape)
-    return _learned_affine(y) if affine else y
+    return _learned_affine(nn.standardize(x)) if affine else nn.standardize(x)
 
 
 @nn.layer(keeps_shape=True)
@@ -206,7 +203,7 @@ def batch_norm(
     own = training and len(x.tensor) > 1
     centred = rows - (rows.mean(0) if own else mean)
     spread = nn.square(centred).mean(0)
-    y = centred * (1.0 / nn.sqrt((spread if own else variance) + VARIANCE_FLOOR))
+    y = centred * (1.0 / nn.sqrt((spread if own else variance) + nn.VARIANCE_FLOOR))
     if training:
         share = momentum if own else momentum / 32
         unbiased = spread * (len(rows) / (len(rows) - 1) if own else 1.0)

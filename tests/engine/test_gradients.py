@@ -6,6 +6,7 @@ import pytest
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.graph import functions as fn
 from rlgraph.graph.autodiff import gradients
+from rlgraph.graph.chains import standardize
 from rlgraph.graph.derivatives import DERIVATIVES, NO_DERIVATIVE, ZERO
 from rlgraph.graph.ops import OPS
 from rlgraph.graph.oracle import Oracle
@@ -133,10 +134,11 @@ def test_each_op(op, shape):
         check_gradients(build, np.random.default_rng(0), flat=op in ZERO)
 
 
-def test_a_second_derivative():
+@pytest.mark.parametrize("activation", [fn.relu, standardize])
+def test_a_second_derivative(activation):
     def build():
         x, w, v = noise("x", 5, 3), noise("w", 3, 4), noise("v", 4, 4)
-        (slope,) = gradients(fn.tanh(fn.relu(x @ w) @ v).sum(), [x])
+        (slope,) = gradients(fn.tanh(activation(x @ w) @ v).sum(), [x])
         return slope.reduce("sum_squares"), [w, v]
 
     check_gradients(build, np.random.default_rng(0))

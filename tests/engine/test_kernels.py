@@ -12,6 +12,7 @@ from rlgraph.engine.interpreter import OPCODES
 from rlgraph.engine.machine import Machine
 from rlgraph.graph import formulas
 from rlgraph.graph import functions as fn
+from rlgraph.graph.chains import chain
 from rlgraph.graph.oracle import Oracle
 from rlgraph.graph.tensor import F32, F64, Program, Variable, apply, repeat, when
 
@@ -73,11 +74,30 @@ def test_elementwise(op, rows, columns, dtype, data):
 def test_updates(op, rows, columns, outer):
     formula, writes = formulas.UPDATES[op]
     shapes = [(rows, columns)] * writes + (
-        [(rows, 1), (1, columns)] if outer else [(rows, columns)] * 2
+        [(rows, 1), (1, columns), (rows, 1)] if outer else [(rows, columns)] * 3
     )
     arrays = [fraction(f"x{i}", *shapes[i]) for i in range(formulas.array_count(formula))]
     scalars = {name: fraction(name) for name in formulas.scalar_names(formula)}
     agree(lambda: fn.update(op, *arrays, **scalars) or [])
+
+
+@pytest.mark.parametrize("columns", [1, 20])
+def test_an_update_skips_only_rows_that_are_not_live(columns):
+    live = np.arange(10).reshape(10, 1) % 2
+    e = Variable("result0", (10, columns), initial=1.0)
+    found = engine(lambda: fn.update("trace", e, 0.0, 0.0, live, decay=0.5) or [])
+    assert (found[1::2] == 0.5).all()
+    assert (found[::2] == (1.0 if columns > 1 else 0.5)).all()  # One column is run as a row.
+
+
+@pytest.mark.parametrize("name", formulas.CHAINS)
+@examples(25)
+@given(rows=sizes, columns=sizes.filter(lambda n: n > 3))
+def test_a_chain_is_one_kernel_with_the_result_of_its_ops(name, rows, columns):
+    count = formulas.array_count(formulas.CHAINS[name])
+    inputs = [noise(f"x{i}", rows, columns) for i in range(count)]
+    ticks = agree(lambda: chain(name, *inputs), atol=1e-4).ticks["p"]
+    assert {kernel for kernel, number in OPCODES.items() if ticks[number]} == {name, "copy"}
 
 
 @pytest.mark.parametrize("op", formulas.REDUCTIONS)

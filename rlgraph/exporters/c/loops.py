@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from rlgraph.engine.schedule import Operation, find_lifetimes
+from rlgraph.engine.operation import Operation
+from rlgraph.engine.schedule import find_lifetimes
 from rlgraph.exporters.symbolic import Symbolic, number
 from rlgraph.exporters.trace import COPIES, Trace
 from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS, Formula, in_bounds
