@@ -94,6 +94,7 @@ class Layout:
             raise UsageError(f"the space {space} holds no values")
         if twice := [name for name, n in Counter(x.name for x in self.leaves).items() if n > 1]:
             raise UsageError(f"two members of {space} are both called {twice[0]}; rename a key")
+        self.is_vector = not self.leaves[0].path and self.leaves[0].shape == (self.size,)
         # Worked out once, because `write` runs at every step of a Python environment.
         self._places = [
             (leaf, keys, slice(leaf.start, leaf.stop), leaf.shape)
@@ -136,6 +137,8 @@ class Layout:
 
     def read_batch(self, rows: np.ndarray) -> Any:
         """A fresh value whose arrays have a further first axis."""
+        if self.is_vector:
+            return rows.astype(self.space.dtype)
         arrays = (
             rows[:, at].astype(leaf.space.dtype).reshape(len(rows), *shape)
             for leaf, _, at, shape in self._places

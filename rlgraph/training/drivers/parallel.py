@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import cloudpickle
 import gymnasium
@@ -18,15 +17,18 @@ from rlgraph.engine.machine import Machine
 from rlgraph.envs.factory import EnvError, Environment
 from rlgraph.errors import UsageError
 from rlgraph.training.drivers.base import EnvironmentFault
+from rlgraph.training.drivers.channel import Channel
 from rlgraph.training.drivers.goals import LabellingDriver
 from rlgraph.training.drivers.worker import CLOSE, STEP, Job, forks, work
 
 CLOSING_SECONDS = 2.0  # that the workers get to close their environments
+# Seconds of polling, if each worker has a core. Woken from sleep, two may share one for a while.
+PATIENCE = 0.05
 MAIN_GUARD = '; a script that trains must do so under `if __name__ == "__main__":`'
 
 
 class ParallelDriver(LabellingDriver):
-    """The rows are in shared memory, and a pipe to each worker says when they are ready."""
+    """The rows are in shared memory, and a channel to each worker says when they are ready."""
 
     description = "in worker processes"
 
@@ -47,27 +49,26 @@ class ParallelDriver(LabellingDriver):
             labels=self.labels,
             buffers=[multiprocessing.RawArray("d", x.size) for x in self.exchange],
             copies=copies,
-            stays_alert=workers <= cores,
         )
         self.shared = job.exchange()
-        self.pipes: list[Any] = []
+        self.channels: list[Channel] = []
         self.processes: list[multiprocessing.Process] = []
         try:
-            self._start_workers(job, workers)
+            self._start_workers(job, workers, PATIENCE * (workers <= cores))
         except BaseException:
             self.close()
             raise
 
-    def _start_workers(self, job: Job, workers: int) -> None:
+    def _start_workers(self, job: Job, workers: int, patience: float) -> None:
         try:
             for share in np.array_split(range(job.copies), workers):
-                ours, theirs = multiprocessing.Pipe()
+                ours, theirs = Channel.pair(patience)
                 process = multiprocessing.Process(
-                    target=work, args=(job, share.tolist(), theirs, ours), daemon=True
+                    target=work, args=(job, share.tolist(), theirs, ours.pipe), daemon=True
                 )
                 process.start()
-                theirs.close()
-                self.pipes.append(ours)
+                theirs.pipe.close()
+                self.channels.append(ours)
                 self.processes.append(process)
             problems = self._answers()
         except (EOFError, ConnectionError):
@@ -89,8 +90,8 @@ class ParallelDriver(LabellingDriver):
 
     def _ask(self, request: bytes) -> None:
         try:
-            for pipe in self.pipes:
-                pipe.send_bytes(request)
+            for channel in self.channels:
+                channel.send(request)
             problems = self._answers()
         except (EOFError, OSError):
             raise EnvironmentFault("a worker process died") from None
@@ -100,15 +101,15 @@ class ParallelDriver(LabellingDriver):
             ours[:] = theirs
 
     def _answers(self) -> list[str]:
-        answers = [pickle.loads(x) for pipe in self.pipes if (x := pipe.recv_bytes())]
+        answers = [pickle.loads(x) for channel in self.channels if (x := channel.receive())]
         for labels in (x for x in answers if isinstance(x, dict)):
             self.waiting |= labels
         return [x for x in answers if isinstance(x, str)]
 
     def close(self) -> None:
-        for pipe in self.pipes:
-            with suppress(OSError), pipe:
-                pipe.send_bytes(CLOSE)
+        for channel in self.channels:
+            with suppress(OSError), channel.pipe:
+                channel.send(CLOSE)
         deadline = time.monotonic() + CLOSING_SECONDS
         for process in self.processes:
             process.join(max(deadline - time.monotonic(), 0))

@@ -26,15 +26,16 @@ class VectorDriver(Driver):
         self.generators = GlobalGenerators(0)
         self.observations = Layout(vector.single_observation_space)
         self.actions = Layout(vector.single_action_space)
-        self.resetting = np.zeros(vector.num_envs, bool)  # the copies that sit the next step out
+        self.resetting: list[int] = []  # the copies that sit the next step out
 
     def reset(self, seeds: Sequence[int]) -> None:
         with self.generators:
             seed_globals(seeds[0])
             self._write(self._reset(seed=seeds[0] % 2**31), self.obs)  # Some take no larger one.
-        self.exchange.first[:], self.resetting[:] = 1.0, False
+        self.exchange.first[:], self.resetting = 1.0, []
 
     def _step(self) -> None:
+        """Each call of NumPy counts here, as a fast simulator has just emptied the caches."""
         rows = self.exchange
         try:
             result = self.vector.step(self.actions.read_batch(rows.action))
@@ -46,29 +47,33 @@ class VectorDriver(Driver):
         rows.alive[:, 0], rows.first[:, 0] = np.logical_not(terminated), ended
         for place, key in enumerate(self.info_keys):
             rows.info[:, place] = self._numbers(infos, key, ended)
-        if ended.any():
+        if endings := ended.nonzero()[0].tolist():
             rows.success[:, 0] = self._numbers(infos, SUCCESS, ended)
         if self.mode is AutoresetMode.NEXT_STEP:
-            return self._sit_out(ended)
+            return self._sit_out(endings)
         rows.obs[:] = rows.next_obs
         if self.mode is AutoresetMode.SAME_STEP:
-            self._write_last_observations(infos, ended)
-        elif ended.any():
+            self._write_last_observations(infos, endings)
+        elif endings:
             self._write(self._reset(options={"reset_mask": ended}), rows.obs)
 
-    def _sit_out(self, ended: np.ndarray) -> None:
+    def _sit_out(self, endings: list[int]) -> None:
         """The step after an episode's last only resets that copy, so nothing is learned from it."""
-        rows, resetting = self.exchange, self.resetting
         assert self.ports.active is not None
-        self.machine[self.ports.active][:, 0] = ~resetting
-        rows.first[resetting], rows.reward[resetting], rows.info[resetting] = 1.0, 0.0, np.nan
+        rows, active = self.exchange, self.machine[self.ports.active]
+        active.fill(1.0)
+        for copy in self.resetting:
+            active[copy], rows.first[copy], rows.reward[copy], rows.info[copy] = 0, 1, 0, np.nan
         # An ended copy still needs something to act on, and a last observation may allow nothing.
-        np.copyto(rows.obs, rows.next_obs, where=~ended[:, None])
-        self.resetting = ended
+        kept = [rows.obs[copy].copy() for copy in endings]
+        rows.obs[:] = rows.next_obs
+        for copy, obs in zip(endings, kept, strict=True):
+            rows.obs[copy] = obs
+        self.resetting = endings
 
-    def _write_last_observations(self, infos: Mapping[str, Any], ended: np.ndarray) -> None:
+    def _write_last_observations(self, infos: Mapping[str, Any], endings: list[int]) -> None:
         try:
-            for copy in np.flatnonzero(ended):
+            for copy in endings:
                 self.observations.write(infos["final_obs"][copy], self.exchange.next_obs[copy])
         except (KeyError, ValueError) as error:
             problem = "as it resets in the same step, info.final_obs must hold the last observation"
@@ -83,6 +88,9 @@ class VectorDriver(Driver):
 
     def _write(self, observations: Any, out: np.ndarray) -> None:
         try:
+            if getattr(observations, "shape", None) == out.shape and self.observations.is_vector:
+                out[:] = observations
+                return
             for place, values in self.observations.batch_columns(observations):
                 if len(values) != len(out):
                     raise ValueError(f"it gave {len(values)} observations for {len(out)} copies")
@@ -90,7 +98,7 @@ class VectorDriver(Driver):
         except ValueError as error:
             raise EnvironmentFault(str(error)) from None
 
-    def _numbers(self, infos: Mapping[str, Any], key: str, ended: np.ndarray) -> np.ndarray:
+    def _numbers(self, infos: Mapping[str, Any], key: str, ended: np.ndarray) -> Any:
         """Each copy's value of the step that it took, or NaN."""
         values = _column(infos, key, len(ended))
         if self.mode is AutoresetMode.SAME_STEP:
@@ -101,9 +109,11 @@ class VectorDriver(Driver):
         self.vector.close()
 
 
-def _column(infos: Mapping[str, Any], key: str, copies: int) -> np.ndarray:
+def _column(infos: Mapping[str, Any], key: str, copies: int) -> np.ndarray | float:
+    if key not in infos:
+        return np.nan
     try:
-        values = np.asarray(infos.get(key, [np.nan] * copies), float).reshape(copies)
+        values = np.asarray(infos[key], float).reshape(copies)
     except (TypeError, ValueError):
         raise EnvironmentFault(f"info.{key} must be one number a copy to be logged") from None
     return np.where(infos.get(f"_{key}", True), values, np.nan)

@@ -1,14 +1,11 @@
 """A worker process of `env.parallel`: it steps its share of the copies whenever it is asked."""
 
 import multiprocessing
-import os
 import pickle
 import signal
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import cloudpickle
@@ -22,14 +19,13 @@ from rlgraph.errors import UsageError
 from rlgraph.model.task import Task
 from rlgraph.streams import prepare_streams
 from rlgraph.training.drivers.base import EnvironmentFault
+from rlgraph.training.drivers.channel import Channel
 from rlgraph.training.drivers.stepper import Stepper
 from rlgraph.user_code import GlobalGenerators, import_reference, seed_globals
 
 # Any other request is the pickled seeds of all copies. An answer is empty, or a pickled error's
 # text, or the pickled labels of hindsight by copy.
-STEP, CLOSE = b"s", b"c"
-ALERT_SECONDS = 0.001  # Waking an idle core takes about as long as a light step.
-give_way = getattr(os, "sched_yield", partial(time.sleep, 0))
+STEP, CLOSE = b"", b"c"
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,6 @@ class Job:
     labels: tuple[int, int] | None
     buffers: list[Any]
     copies: int
-    stays_alert: bool  # whether each worker has a core on which to poll for its next request
 
     def exchange(self) -> Exchange:
         arrays = [np.ctypeslib.as_array(x) for x in self.buffers]
@@ -71,7 +66,7 @@ def forks() -> bool:
     return multiprocessing.get_start_method() == "fork"
 
 
-def work(job: Job, share: Sequence[int], pipe: Any, parents_end: Any) -> None:
+def work(job: Job, share: Sequence[int], channel: Channel, parents_end: Any) -> None:
     parents_end.close()  # A forked worker would hold it open, and outlive a killed parent.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it too; the trainer ends it.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -80,21 +75,14 @@ def work(job: Job, share: Sequence[int], pipe: Any, parents_end: Any) -> None:
         try:
             steppers = job.steppers(share, opened)
         except UsageError as error:
-            return pipe.send(str(error))
-        pipe.send_bytes(b"")
-        while (request := _next_request(pipe, job.stays_alert)) != CLOSE:
+            return channel.send(pickle.dumps(str(error)))
+        channel.send(b"")
+        while (request := channel.receive()) != CLOSE:
             try:
                 answer: Any = _serve(request, steppers)
             except EnvironmentFault as fault:
                 answer = str(fault)
-            pipe.send_bytes(pickle.dumps(answer) if answer else b"")
-
-
-def _next_request(pipe: Any, alert: bool) -> bytes:
-    deadline = time.perf_counter() + ALERT_SECONDS
-    while alert and not pipe.poll() and time.perf_counter() < deadline:
-        give_way()
-    return pipe.recv_bytes()
+            channel.send(pickle.dumps(answer) if answer else b"")
 
 
 def _serve(request: bytes, steppers: dict[int, Stepper]) -> dict[int, np.ndarray]:
