@@ -23,6 +23,10 @@ class SAC(nn.OffPolicy):
     target_entropy: Annotated[
         Any, Key(nn.NUMBER, "What a learned temperature aims for; by default −1 for each action.")
     ] = None
+    policy_delay: Annotated[
+        int | None,
+        Key(nn.whole(), "Critic updates for each of the actor and the temperature; null is 1."),
+    ] = None
 
     actions = "continuous"
     defaults = nn.Defaults(steps=50_000)
@@ -84,16 +88,17 @@ class SAC(nn.OffPolicy):
         self.replay.update_priorities(batch, errors[0])
         self.minimize(critic_loss, *critics.groups)
 
-        forward = self.forward(batch.obs, training=critics.actor_nodes)
-        action, log_prob = self.sample(forward, stream)
-        actor_loss = (alpha * log_prob - critics.lowest(forward, action, critics.live)).mean()
-        entropy = -log_prob.mean().detach()
-        self.report(actor_loss=actor_loss, entropy=entropy, ent_coef=alpha)
-        with self.diagnostics("policy") as report:
-            report(std=nn.concat([forward[head.std] for head in self.task.heads]))
-        self.minimize(actor_loss, critics.actor_group)
+        with nn.when(nn.modulo(self.clock.updates, self.policy_delay or 1) < 1):
+            forward = self.forward(batch.obs, training=critics.actor_nodes)
+            action, log_prob = self.sample(forward, stream)
+            actor_loss = (alpha * log_prob - critics.lowest(forward, action, critics.live)).mean()
+            entropy = -log_prob.mean().detach()
+            self.report(actor_loss=actor_loss, entropy=entropy, ent_coef=alpha)
+            with self.diagnostics("policy") as report:
+                report(std=nn.concat([forward[head.std] for head in self.task.heads]))
+            self.minimize(actor_loss, critics.actor_group)
 
-        if self.ent_coef == "auto":
-            alpha_loss = log_alpha * (entropy - self.target_entropy)
-            self.minimize(alpha_loss, self.group("ent_coef", [log_alpha]), clip=False)
+            if self.ent_coef == "auto":
+                alpha_loss = log_alpha * (entropy - self.target_entropy)
+                self.minimize(alpha_loss, self.group("ent_coef", [log_alpha]), clip=False)
         self.update_targets()

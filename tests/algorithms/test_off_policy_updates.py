@@ -208,6 +208,7 @@ def test_ddpg_and_td3(name, optimizer, copies, keys, exact):
         ("adam", {"ent_coef_init": 0.5}),
         ("sgd", {"ent_coef_init": 0.5, "target_entropy": 0.3, "n_steps": 2}),
         ("sgd", {"ent_coef": 0.2}),
+        ("adam", {"ent_coef_init": 0.5, "policy_delay": 3}),
     ],
 )
 def test_sac(optimizer, keys, exact):
@@ -234,10 +235,11 @@ def test_sac(optimizer, keys, exact):
         alpha = np.exp(w["log_ent_coef"]) if learned else 0.2
         next_value = soft_value(batch.later, noise.normal(BATCH, 2), alpha, "target/")
         fit_critics(w, critics, replay, batch, next_value, twins)
-        z = noise.normal(BATCH, 2)
-        excess = -sample(batch.obs, z)[1].mean() - keys.get("target_entropy", -2)
-        names = named(w, "network/actor", "network/std")
-        actors.step(w, gradient(partial(actor_loss, batch.obs, z, alpha), w, names), 0.05)
-        alphas.step(w, {"log_ent_coef": excess} if learned else {}, 0.05)
+        if critics.t % keys.get("policy_delay", 1) == 0:
+            z = noise.normal(BATCH, 2)
+            excess = -sample(batch.obs, z)[1].mean() - keys.get("target_entropy", -2)
+            names = named(w, "network/actor", "network/std")
+            actors.step(w, gradient(partial(actor_loss, batch.obs, z, alpha), w, names), 0.05)
+            alphas.step(w, {"log_ent_coef": excess} if learned else {}, 0.05)
         sync(w)
     by_hand.assert_same_weights(rig, w, start)
