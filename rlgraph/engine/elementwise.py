@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from types import SimpleNamespace
 
 from rlgraph.engine.simd import Cell, Code, Value
@@ -64,7 +65,8 @@ def chain(formula: formulas.Formula, code: Code) -> None:
             terms.append(term)
             return means[len(terms) - 1] if len(terms) <= len(means) else term
 
-        xp = SimpleNamespace(sqrt=code.sqrt, mean=mean)
+        sigmoid = partial(formulas.ELEMENTWISE["sigmoid"], code)
+        xp = SimpleNamespace(sqrt=code.sqrt, sigmoid=sigmoid, mean=mean)
         return formula(xp, *(code.load(x, at) for x in arrays)), terms
 
     share, whole = 1.0 / code.as_float(columns), columns & -code.lanes

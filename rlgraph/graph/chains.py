@@ -3,6 +3,7 @@
 The ops are recorded as any others are, so the oracle, autodiff and the exports know no chains.
 """
 
+from functools import partial
 from types import SimpleNamespace
 
 from rlgraph.graph import functions as fn
@@ -10,7 +11,7 @@ from rlgraph.graph.autodiff import with_derivative
 from rlgraph.graph.formulas import CHAINS
 from rlgraph.graph.tensor import F32, Tensor
 
-_RECORDING = SimpleNamespace(sqrt=fn.sqrt, mean=lambda x: x.mean(1))
+_RECORDING = SimpleNamespace(sqrt=fn.sqrt, sigmoid=fn.sigmoid, mean=lambda x: x.mean(1))
 
 
 def chain(name: str, *matrices: Tensor) -> Tensor:
@@ -21,12 +22,15 @@ def chain(name: str, *matrices: Tensor) -> Tensor:
     return result
 
 
-def standardize(x: Tensor) -> Tensor:
-    """Give each member of the batch mean 0 and variance 1."""
+def _over_members(name: str, x: Tensor) -> Tensor:
     rows = x.flat()
     (result,) = with_derivative(
-        values=[chain("standardize", rows)],
+        values=[chain(name, rows)],
         sources=[rows],
-        backward=lambda grads, wanted: [(rows, chain("standardize_grad", grads[0], rows))],
+        backward=lambda grads, wanted: [(rows, chain(f"{name}_grad", grads[0], rows))],
     )
     return result.reshape(x.shape)
+
+
+# Each takes a batch. `standardize` gives each of its members mean 0 and variance 1.
+standardize, gelu, silu = (partial(_over_members, x) for x in ("standardize", "gelu", "silu"))

@@ -65,9 +65,11 @@ ELEMENTWISE: dict[str, Formula] = {
 }
 
 
-# A chain works on each row of some matrices, and its `xp` also offers the row's mean.
+# A chain works on each row of some matrices. Its `xp` offers sqrt, sigmoid and the row's mean.
+# Beside each is NAME_grad, which gives the input's gradient from the result's and the input.
 
 VARIANCE_FLOOR = 1e-5
+GELU_SLOPE, GELU_CUBIC = math.sqrt(8 / math.pi), 0.044715
 
 
 def _standardized(xp: Any, x: Value) -> tuple[Value, Value]:
@@ -81,9 +83,25 @@ def standardize_grad(xp: Any, g: Value, x: Value) -> Value:
     return (g - xp.mean(g) - y * xp.mean(g * y)) * scale
 
 
+def _gelu_gate(xp: Any, x: Value) -> Value:
+    return xp.sigmoid(x * (x * x * GELU_CUBIC + 1.0) * GELU_SLOPE)
+
+
+def gelu_grad(xp: Any, g: Value, x: Value) -> Value:
+    gate = _gelu_gate(xp, x)
+    return g * (gate + gate * (1.0 - gate) * x * (x * x * (3 * GELU_CUBIC) + 1.0) * GELU_SLOPE)
+
+
+def silu_grad(xp: Any, g: Value, x: Value) -> Value:
+    gate = xp.sigmoid(x)
+    return g * (gate + gate * (1.0 - gate) * x)
+
+
 CHAINS: dict[str, Formula] = {
     "standardize": lambda xp, x: _standardized(xp, x)[0],
-    "standardize_grad": standardize_grad,
+    "gelu": lambda xp, x: x * _gelu_gate(xp, x),
+    "silu": lambda xp, x: x * xp.sigmoid(x),
+    **{formula.__name__: formula for formula in (standardize_grad, gelu_grad, silu_grad)},
 }
 
 

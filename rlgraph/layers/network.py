@@ -95,13 +95,13 @@ def elu(
 @nn.layer(keeps_shape=True)
 def silu(x: Tensor) -> Tensor:
     """x·sigmoid(x)."""
-    return x * nn.sigmoid(x)
+    return nn.silu(x)
 
 
 @nn.layer(keeps_shape=True)
 def gelu(x: Tensor) -> Tensor:
     """x·Φ(x), in the usual approximation by tanh."""
-    return x * nn.sigmoid(x * (nn.square(x) * 0.044715 + 1.0) * math.sqrt(8 / math.pi))
+    return nn.gelu(x)
 
 
 @nn.layer(keeps_shape=True, saturated=lambda y: abs(y) > 0.99)

@@ -11,7 +11,7 @@ from rlgraph.experience.returns import generalized_advantages
 from rlgraph.experience.rollout import Rollout
 from rlgraph.experience.transition import Batch, Transition
 from rlgraph.graph.autodiff import gradients
-from rlgraph.graph.chains import standardize
+from rlgraph.graph.chains import gelu, silu, standardize
 from rlgraph.graph.formulas import VARIANCE_FLOOR
 from rlgraph.graph.functions import (
     Stream,

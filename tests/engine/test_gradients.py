@@ -6,7 +6,7 @@ import pytest
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.graph import functions as fn
 from rlgraph.graph.autodiff import gradients
-from rlgraph.graph.chains import standardize
+from rlgraph.graph.chains import gelu, silu, standardize
 from rlgraph.graph.derivatives import DERIVATIVES, NO_DERIVATIVE, ZERO
 from rlgraph.graph.ops import OPS
 from rlgraph.graph.oracle import Oracle
@@ -134,7 +134,13 @@ def test_each_op(op, shape):
         check_gradients(build, np.random.default_rng(0), flat=op in ZERO)
 
 
-@pytest.mark.parametrize("activation", [fn.relu, standardize])
+@pytest.mark.parametrize("chain", [standardize, gelu, silu])
+def test_each_chain(chain):
+    x = noise("x", 4, 3, 2)
+    check_gradients(lambda: ((chain(x) * noise("y", 4, 3, 2)).sum(), [x]), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("activation", [fn.relu, standardize, gelu, silu])
 def test_a_second_derivative(activation):
     def build():
         x, w, v = noise("x", 5, 3), noise("w", 3, 4), noise("v", 4, 4)
