@@ -94,8 +94,15 @@ def test_an_episode_is_the_one_that_eval_plays(tmp_path):
 def test_a_long_episode_is_thinned_evenly(monkeypatch, length, stride):
     monkeypatch.setattr(film, "MAX_FRAMES", 10)
     rows = (255 * (np.arange(100) < i).astype(np.uint8) for i in range(length))
-    frames = (np.tile(row[None, :, None], (2, 1, 3)) for row in rows)
+    frames = (np.tile(row[None, :, None], (2, 1, 3)).copy for row in rows)
     assert bars(io.BytesIO(film.gif(frames, 30))) == list(range(0, length, stride))
+
+
+def test_frames_that_are_left_out_are_not_drawn(monkeypatch):
+    monkeypatch.setattr(film, "MAX_FRAMES", 10)
+    drawn = []
+    film.gif([lambda: drawn.append(None) or np.zeros((2, 2, 3), np.uint8)] * 80, 30)
+    assert len(drawn) == 10 + 5 + 5 + 5
 
 
 def test_without_a_display_it_writes_a_gif(doors, monkeypatch):
@@ -110,7 +117,7 @@ def test_the_window_shows_frames_until_it_is_closed(monkeypatch):
 
     def frames():
         for i in range(10):
-            yield np.full((4, 6, 3), i, np.uint8)
+            yield np.full((4, 6, 3), i, np.uint8).copy
             seen.append(pygame.display.get_surface().get_at((5, 3)).r)
             if i == 2:
                 pygame.event.post(pygame.event.Event(pygame.QUIT))

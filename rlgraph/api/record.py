@@ -54,14 +54,16 @@ def _episode(evaluator: Evaluator, seed: int, scores: Scores) -> Log:
     driver, size = evaluator.driver, evaluator.experiment.task.observations.size
     evaluator.start(seed, scores.cap)
     obs, actions, rewards, over = [driver.obs[0, :size].copy()], [], [], False
-    while not over:
-        try:
-            over = driver.advance(seconds=0)
-        except RunError as error:
-            raise RunError(f"{error} (step {len(obs):,} of episode {scores.episodes})") from error
-        obs.append(driver.exchange.next_obs[0, :size].copy())
-        actions.append(driver.action[0].copy())
-        rewards.append(driver.exchange.reward.item())
+    with driver.generators:  # Exchanging them would take longer than each step.
+        while not over:
+            try:
+                over = driver.advance(seconds=0)
+            except RunError as error:
+                place = f"step {len(obs):,} of episode {scores.episodes}"
+                raise RunError(f"{error} ({place})") from error
+            obs.append(driver.exchange.next_obs[0, :size].copy())
+            actions.append(driver.action[0].copy())
+            rewards.append(driver.exchange.reward.item())
     scores.add(outcome := evaluator.outcome())
     rows = np.arange(len(obs))
     return Log(

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from rlgraph.nn import FRACTION, Key, number
 
+LARGE = 1 << 21  # weights whose QR decomposition takes longer than importing SciPy's
 Gain = Annotated[float, Key(number(0), "Multiplies the weights.")]
 
 
@@ -28,7 +29,13 @@ def he(rng: Generator, inputs: int, units: int, gain: Gain = 1.0) -> np.ndarray:
 
 def orthogonal(rng: Generator, inputs: int, units: int, gain: Gain = 1.0) -> np.ndarray:
     """A random matrix with orthonormal rows or columns."""
-    q, r = np.linalg.qr(rng.normal(size=(max(inputs, units), min(inputs, units))))
+    draws = rng.normal(size=(max(inputs, units), min(inputs, units)))
+    if draws.size < LARGE:
+        q, r = np.linalg.qr(draws)
+    else:  # NumPy would work in float64, which takes more than twice as long.
+        from scipy.linalg import qr
+
+        q, r = qr(draws.astype(np.float32, order="F"), mode="economic", overwrite_a=True)
     q *= gain * np.sign(np.diag(r))
     return q if inputs >= units else q.T
 

@@ -3,8 +3,9 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 
 import gymnasium
 import numpy as np
@@ -18,6 +19,7 @@ MAX_FRAMES, MAX_SIDE = 300, 600
 # Milliseconds a frame. Browsers slow down anything shorter; longer would look like slides.
 SHORTEST, LONGEST = 20, 100
 DEFAULT_FPS = 30
+Draw = Callable[[], np.ndarray]  # gives the present frame; one that is left out is never drawn
 
 # Gymnasium starts all of pygame, which would greet, and complain of a missing sound card or screen.
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
@@ -27,7 +29,7 @@ if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_D
 
 
 @contextmanager
-def filming(episode: Episode) -> Iterator[tuple[Iterator[np.ndarray], float]]:
+def filming(episode: Episode) -> Iterator[tuple[Iterator[Draw], float]]:
     """The picture after each step, and how many of them make a second."""
     try:
         env = episode.experiment.environment.make(render_mode="rgb_array")
@@ -36,7 +38,7 @@ def filming(episode: Episode) -> Iterator[tuple[Iterator[np.ndarray], float]]:
         raise UsageError(f"{problem}\nrlgraph plot shows an episode without that.") from None
     with closing(env):
         fps = env.metadata.get("render_fps") or DEFAULT_FPS
-        yield (_frame(env) for _ in episode.steps(env)), fps
+        yield (partial(_frame, env) for _ in episode.steps(env)), fps
 
 
 def _frame(env: gymnasium.Env) -> np.ndarray:
@@ -53,15 +55,15 @@ def _frame(env: gymnasium.Env) -> np.ndarray:
     return frame[..., :3].astype(np.uint8)
 
 
-def gif(frames: Iterable[np.ndarray], fps: float) -> bytes:
+def gif(frames: Iterable[Draw], fps: float) -> bytes:
     """The whole episode: whenever there are too many frames, every second one goes."""
     kept: list[Image.Image] = []
     stride = 1
-    for i, frame in enumerate(frames):
+    for i, draw in enumerate(frames):
         if i % stride == 0 and len(kept) == MAX_FRAMES:
             kept, stride = kept[::2], stride * 2
         if i % stride == 0:
-            kept.append(_shrunk(frame))
+            kept.append(_shrunk(draw()))
     duration = min(max(round(1000 * stride / fps, -1), SHORTEST), LONGEST)
     file = io.BytesIO()
     kept[0].save(file, "GIF", save_all=True, append_images=kept[1:], duration=duration, loop=0)
@@ -95,15 +97,15 @@ def has_display() -> bool:
     return display.get_driver() != "offscreen"
 
 
-def show(frames: Iterable[np.ndarray], fps: float, title: str) -> None:
+def show(frames: Iterable[Draw], fps: float, title: str) -> None:
     """Until the episode ends, the window is closed or Escape is pressed."""
     pygame = import_extra("pygame", "play")
     pygame.display.init()
     pygame.display.set_caption(title)
     clock, window = pygame.time.Clock(), None
     try:
-        for frame in frames:
-            surface = pygame.surfarray.make_surface(frame.swapaxes(0, 1))
+        for draw in frames:
+            surface = pygame.surfarray.make_surface(draw().swapaxes(0, 1))
             window = window or pygame.display.set_mode(surface.get_size())
             window.blit(surface, (0, 0))
             pygame.display.flip()

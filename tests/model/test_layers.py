@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rlgraph.errors import UsageError
-from rlgraph.layers import STAGES
+from rlgraph.layers import STAGES, initializers
 from rlgraph.layers.initializers import INITIALIZERS
 from tests.model.blocks import Block, box
 
@@ -152,6 +152,14 @@ def test_an_initialisers_variance(name):
 @pytest.mark.parametrize("shape", [(5, 3), (3, 5)])
 def test_orthogonal_weights(shape):
     assert_allclose(np.linalg.svd(first_weights("orthogonal", *shape)[0])[1], 1, atol=1e-6)
+
+
+def test_a_large_layer_gets_the_same_orthogonal_weights_by_the_faster_way(monkeypatch):
+    exact = initializers.orthogonal(np.random.default_rng(0), 30, 50, gain=2.0)
+    monkeypatch.setattr(initializers, "LARGE", 1)
+    fast = initializers.orthogonal(np.random.default_rng(0), 30, 50, gain=2.0)
+    assert fast.dtype == np.float32
+    assert_allclose(fast, exact, atol=1e-5)
 
 
 @pytest.mark.parametrize(("inputs", "kept"), [(200, 20), (2, 1)])
