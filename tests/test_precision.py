@@ -5,7 +5,7 @@ import rlgraph
 from rlgraph.compiler.agent import Learner
 from rlgraph.compiler.experiment import compile_spec
 from rlgraph.engine import simd
-from rlgraph.graph.tensor import walk
+from rlgraph.graph.program import walk
 
 
 def spec(precision, algorithm="ddpg"):

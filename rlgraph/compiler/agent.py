@@ -17,7 +17,8 @@ from rlgraph.experience.rewards import RewardScaler
 from rlgraph.experience.sample import keep_sample
 from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F64, Program, Role, Tensor, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F64, Role, Tensor, Variable
 from rlgraph.model.forward import in_bfloat16
 from rlgraph.model.task import Frame
 from rlgraph.nn.offline import Offline

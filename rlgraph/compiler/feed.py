@@ -6,7 +6,8 @@ import numpy as np
 
 from rlgraph.experience.column import Column
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, F64, Program, Role, Variable, repeat
+from rlgraph.graph.program import Program, repeat
+from rlgraph.graph.tensor import F32, F64, Role, Variable
 
 if TYPE_CHECKING:
     from rlgraph.compiler.agent import Learner

@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 from rlgraph import resources
 from rlgraph.compiler.experiment import Experiment
-from rlgraph.graph.tensor import F32, Program, Role
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F32, Role
 
 Place = tuple[str, ...]  # of the key that decides a use of memory
 NETWORK = ("network",)

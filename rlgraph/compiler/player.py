@@ -4,7 +4,8 @@ from rlgraph.compiler.experiment import Experiment
 from rlgraph.compiler.ports import PAUSED, Ports
 from rlgraph.errors import DIVERGED
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F64, Program, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F64, Variable
 
 
 def act_program(experiment: Experiment, ports: Ports, stream: fn.Stream | None) -> Program:

@@ -6,7 +6,8 @@ from rlgraph.errors import UsageError
 from rlgraph.experience.replay import PrioritizedReplay
 from rlgraph.graph import functions as fn
 from rlgraph.graph.ops import OPS
-from rlgraph.graph.tensor import Program, Role, Tensor, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import Role, Tensor, Variable
 from rlgraph.model.model import Model
 from rlgraph.nn.base import Algorithm
 from rlgraph.spec.blame import place_of

@@ -5,7 +5,8 @@ from typing import Any
 from rlgraph.experience.clock import Clock
 from rlgraph.graph import functions as fn
 from rlgraph.graph.autodiff import gradients
-from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable, when
+from rlgraph.graph.program import when
+from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable
 from rlgraph.model.forward import ForwardPass
 from rlgraph.model.model import Model
 from rlgraph.model.node import Parameter

@@ -5,7 +5,8 @@ from typing import Any
 from rlgraph.compiler.ports import Ports
 from rlgraph.experience.clock import Clock
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F64, Variable, when
+from rlgraph.graph.program import when
+from rlgraph.graph.tensor import F64, Variable
 
 
 class Tally:

@@ -17,7 +17,8 @@ from rlgraph.control.setup import Array, Setup
 from rlgraph.control.simulator import Controller
 from rlgraph.engine.machine import Machine
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, Program, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F32, Variable
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from rlgraph.engine.machine import Machine
 from rlgraph.envs.plants.plant import Plant
 from rlgraph.envs.plants.settings import numbered
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F64, Program, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F64, Variable
 from rlgraph.training.drivers import open_driver
 from rlgraph.training.drivers.base import Driver
 from rlgraph.training.drivers.compiled import CompiledDriver

@@ -16,8 +16,9 @@ from rlgraph.engine.products import Product, emit_bfloat16_product, emit_product
 from rlgraph.engine.schedule import schedule
 from rlgraph.engine.simd import LANES
 from rlgraph.graph import formulas
+from rlgraph.graph.program import Program
 from rlgraph.graph.rules import Shape, around, merged_axes
-from rlgraph.graph.tensor import F64, U8, Program, Tensor, Variable
+from rlgraph.graph.tensor import F64, U8, Tensor, Variable
 
 BYTES = "_bytes"  # the suffix of a kernel that moves rows to or from uint8
 

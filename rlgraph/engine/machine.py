@@ -12,7 +12,8 @@ from rlgraph.engine import loops
 from rlgraph.engine.interpreter import OPCODES, interpreter
 from rlgraph.engine.lowering import Lowering
 from rlgraph.engine.memory import LINE, Pool, allocate_variables
-from rlgraph.graph.tensor import Program, Variable, variables_of
+from rlgraph.graph.program import Program, variables_of
+from rlgraph.graph.tensor import Variable
 
 
 class Machine:

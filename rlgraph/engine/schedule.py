@@ -11,7 +11,8 @@ from rlgraph.engine.passes import gather_passes
 from rlgraph.engine.products import uses_dots
 from rlgraph.engine.subexpressions import duplicates
 from rlgraph.graph.formulas import ELEMENTWISE
-from rlgraph.graph.tensor import Program, Repeat, Tensor
+from rlgraph.graph.program import Program, Repeat
+from rlgraph.graph.tensor import Tensor
 
 FUSIBLE = ("add", *EPILOGUES)
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Hashable
 
 from rlgraph.graph.ops import OPS
-from rlgraph.graph.tensor import Repeat, Tensor, walk
+from rlgraph.graph.program import Repeat, walk
+from rlgraph.graph.tensor import Tensor
 
 SMALL = 64  # elements up to which constants are compared by value
 

@@ -9,7 +9,8 @@ from rlgraph.experience.column import Column, Read
 from rlgraph.experience.frames import Frames, byte_fields, stack_depths
 from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, F64, U8, Tensor, Variable, constant, when
+from rlgraph.graph.program import when
+from rlgraph.graph.tensor import F32, F64, U8, Tensor, Variable, constant
 from rlgraph.model.model import Model
 from rlgraph.model.task import Frame
 

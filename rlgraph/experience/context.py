@@ -8,7 +8,8 @@ from rlgraph.errors import DIVERGED
 from rlgraph.experience.clock import Clock
 from rlgraph.experience.rewards import RewardScaler
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, F64, Tensor, Variable, as_tensor, when
+from rlgraph.graph.program import when
+from rlgraph.graph.tensor import F32, F64, Tensor, Variable, as_tensor
 from rlgraph.model.model import Model
 
 

@@ -7,7 +7,8 @@ from gymnasium import spaces
 
 from rlgraph.experience.column import Column, Read
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F64, U8, Operand, Tensor, Variable, when
+from rlgraph.graph.program import when
+from rlgraph.graph.tensor import F64, U8, Operand, Tensor, Variable
 from rlgraph.model.model import Model
 from rlgraph.model.node import Node
 from rlgraph.spaces import Leaf, field_name

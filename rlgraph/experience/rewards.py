@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, F64, Tensor, Variable, when
+from rlgraph.graph.program import when
+from rlgraph.graph.tensor import F32, F64, Tensor, Variable
 from rlgraph.model.moments import Moments, inverse_root
 
 PER_STEP = "per_step"

@@ -12,7 +12,8 @@ from rlgraph.experience.context import Context
 from rlgraph.experience.returns import generalized_advantages
 from rlgraph.experience.transition import Batch, Transition
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable, constant, repeat, when
+from rlgraph.graph.program import repeat, when
+from rlgraph.graph.tensor import F32, F64, Role, Tensor, Variable, constant
 from rlgraph.model.recurrence import Sequences
 from rlgraph.model.task import Frame
 

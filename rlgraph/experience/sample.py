@@ -4,7 +4,8 @@ from rlgraph.experience.buffer import stored_types
 from rlgraph.experience.clock import Clock
 from rlgraph.experience.transition import Transition
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F64, Variable, when
+from rlgraph.graph.program import when
+from rlgraph.graph.tensor import F64, Variable
 from rlgraph.model.model import Model
 
 PREFIX = "sample/"

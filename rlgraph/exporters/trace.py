@@ -16,7 +16,8 @@ from rlgraph.exporters.description import Description, Member, describe
 from rlgraph.graph import functions as fn
 from rlgraph.graph.formulas import ELEMENTWISE, REDUCTIONS
 from rlgraph.graph.ops import OPS
-from rlgraph.graph.tensor import F64, Program, Tensor, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F64, Tensor, Variable
 from rlgraph.model.task import Head
 from rlgraph.spaces import Layout, Leaf, field_name
 from rlgraph.training.checkpoint import Checkpoint

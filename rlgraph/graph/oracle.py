@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from rlgraph.graph.ops import OPS, Halt
-from rlgraph.graph.tensor import F32, F64, U8, Program, Repeat, Tensor, Variable, variables_of
+from rlgraph.graph.program import Program, Repeat, variables_of
+from rlgraph.graph.tensor import F32, F64, U8, Tensor, Variable
 
 
 class Oracle:

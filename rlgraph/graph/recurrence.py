@@ -10,8 +10,9 @@ from rlgraph.graph import functions as fn
 from rlgraph.graph import scope
 from rlgraph.graph.autodiff import pull_back, with_derivative
 from rlgraph.graph.ops import OPS
+from rlgraph.graph.program import Repeat, repeat
 from rlgraph.graph.rules import F64
-from rlgraph.graph.tensor import Repeat, Role, Tensor, Variable, apply, repeat
+from rlgraph.graph.tensor import Role, Tensor, Variable, apply
 
 Step = Callable[..., Sequence[Tensor]]
 Values = dict[Tensor, Tensor]  # for tensors of the recorded step, what stands in their place

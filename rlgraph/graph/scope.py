@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rlgraph.graph.tensor import Repeat, Tensor
+    from rlgraph.graph.program import Repeat
+    from rlgraph.graph.tensor import Tensor
 
 innermost: ContextVar[Scope | None] = ContextVar("innermost", default=None)
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlgraph.graph.tensor import Program, Tensor
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import Tensor
 from rlgraph.model.forward import current_layer
 from rlgraph.model.layer import STAGES, Layer, Traits
 from rlgraph.model.layer_state import read_field

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from rlgraph.graph import bfloat16, scope
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import Repeat, Tensor
+from rlgraph.graph.program import Repeat
+from rlgraph.graph.tensor import Tensor
 from rlgraph.model.node import Node, Weights, ancestors
 from rlgraph.model.signal import Signal
 from rlgraph.model.task import Frame

@@ -52,7 +52,8 @@ from rlgraph.graph.functions import (
     where,
 )
 from rlgraph.graph.pictures import convolve, pad, patches, permute
-from rlgraph.graph.tensor import F32, F64, Operand, Role, Tensor, Variable, constant, repeat, when
+from rlgraph.graph.program import repeat, when
+from rlgraph.graph.tensor import F32, F64, Operand, Role, Tensor, Variable, constant
 from rlgraph.model.forward import ForwardPass
 from rlgraph.model.layer import Units, layer, preprocessor
 from rlgraph.model.layer_state import (

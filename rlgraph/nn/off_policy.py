@@ -11,7 +11,8 @@ from rlgraph.experience.replay import PRIORITIZED, PrioritizedReplay, Replay
 from rlgraph.experience.rewards import PER_STEP
 from rlgraph.experience.transition import Batch
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F32, Tensor, constant, repeat
+from rlgraph.graph.program import repeat
+from rlgraph.graph.tensor import F32, Tensor, constant
 from rlgraph.model.model import Model
 from rlgraph.model.task import Frame
 from rlgraph.nn.base import NOT_RECURRENT, MaxGradNorm, Outline, Problem

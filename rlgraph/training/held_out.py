@@ -12,7 +12,8 @@ from rlgraph.engine.machine import Machine
 from rlgraph.errors import UsageError
 from rlgraph.experience.transition import Batch
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import F64, Program, Role, Variable, repeat
+from rlgraph.graph.program import Program, repeat
+from rlgraph.graph.tensor import F64, Role, Variable
 from rlgraph.model.recurrence import Sequences
 from rlgraph.nn.offline import Offline
 from rlgraph.training import state

@@ -9,8 +9,9 @@ from rlgraph.engine.machine import Machine
 from rlgraph.experience.buffer import Buffer
 from rlgraph.experience.frames import Frames
 from rlgraph.graph.functions import concat
+from rlgraph.graph.program import Program
 from rlgraph.graph.rules import F64, computed_as
-from rlgraph.graph.tensor import Program, Variable
+from rlgraph.graph.tensor import Variable
 from rlgraph.layers.normalize import TRIAL_STEPS
 from rlgraph.training.checkpoint import Checkpoint
 

@@ -14,7 +14,8 @@ from rlgraph.compiler.player import Player
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import UsageError
 from rlgraph.graph import functions as fn
-from rlgraph.graph.tensor import Program, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import Variable
 from rlgraph.spaces import Layout, field_name
 from rlgraph.spec.faults import suggest
 from rlgraph.training import state

@@ -14,7 +14,8 @@ from rlgraph.engine.machine import Machine
 from rlgraph.envs.interface import Interface
 from rlgraph.errors import UsageError
 from rlgraph.graph.oracle import Oracle
-from rlgraph.graph.tensor import F64, Program, Variable, constant
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F64, Variable, constant
 from rlgraph.training.drivers import open_driver
 from tools.small_runs import ALGORITHMS
 

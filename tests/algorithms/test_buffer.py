@@ -7,7 +7,8 @@ from gymnasium import spaces
 from rlgraph.engine.machine import Machine
 from rlgraph.experience.buffer import Buffer
 from rlgraph.experience.transition import Transition
-from rlgraph.graph.tensor import F64, U8, Program, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F64, U8, Variable
 from rlgraph.training import state
 from tests.algorithms.rig import ACTIONS, Rig, eager, spec_of
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rlgraph.experience.context import Context
-from rlgraph.graph.tensor import when
+from rlgraph.graph.program import when
 from tests.algorithms import by_hand
 from tests.algorithms.by_hand import column, dense
 from tests.algorithms.rig import ACTION_OF, ACTIONS, Rig, eager, having, settings, spec_of

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 
 from rlgraph.algorithms.shampoo import Shampoo
 from rlgraph.engine.machine import Machine
-from rlgraph.graph.tensor import Program, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import Variable
 from rlgraph.model.node import Parameter
 
 

@@ -10,7 +10,8 @@ from rlgraph.graph.chains import gelu, silu, standardize
 from rlgraph.graph.derivatives import DERIVATIVES, NO_DERIVATIVE, ZERO
 from rlgraph.graph.ops import OPS
 from rlgraph.graph.oracle import Oracle
-from rlgraph.graph.tensor import F64, Program, Variable, apply
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F64, Variable, apply
 from tests.random_models import random_spec
 
 

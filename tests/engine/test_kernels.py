@@ -14,7 +14,8 @@ from rlgraph.graph import formulas
 from rlgraph.graph import functions as fn
 from rlgraph.graph.chains import chain
 from rlgraph.graph.oracle import Oracle
-from rlgraph.graph.tensor import F32, F64, Program, Variable, apply, repeat, when
+from rlgraph.graph.program import Program, repeat, when
+from rlgraph.graph.tensor import F32, F64, Variable, apply
 
 sizes = st.sampled_from([1, 2, 3, 4, 5, 7, 8, 13, 15, 16, 17, 31, 32, 33, 64, 65, 100, 170])
 dtypes = st.sampled_from([F32, F64])

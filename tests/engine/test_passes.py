@@ -10,7 +10,7 @@ from rlgraph.engine import passes
 from rlgraph.engine.assembler import Assembler
 from rlgraph.engine.machine import Machine
 from rlgraph.engine.schedule import schedule
-from rlgraph.graph.tensor import Program
+from rlgraph.graph.program import Program
 from tests.engine.test_random_programs import SEEDS, RandomProgram
 from tests.random_models import random_spec
 

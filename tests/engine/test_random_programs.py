@@ -12,7 +12,7 @@ import numpy as np
 from rlgraph import nn
 from rlgraph.engine.machine import Machine
 from rlgraph.graph.oracle import Oracle
-from rlgraph.graph.tensor import Program
+from rlgraph.graph.program import Program
 from tests.engine.random_programs import Expressions, Pair
 
 SEEDS = range(int(os.environ.get("RLGRAPH_TEST_PROGRAMS", 250)))

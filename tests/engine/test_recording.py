@@ -8,7 +8,8 @@ from rlgraph.engine.machine import Machine
 from rlgraph.engine.schedule import schedule
 from rlgraph.graph import functions as fn
 from rlgraph.graph.oracle import Oracle
-from rlgraph.graph.tensor import F32, F64, U8, Program, Role, Variable, apply
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F32, F64, U8, Role, Variable, apply
 
 X = np.arange(12.0).reshape(4, 3) - 4
 runners = pytest.mark.parametrize("runner", [Machine, Oracle])

@@ -6,7 +6,8 @@ import pytest
 from rlgraph.engine.machine import Machine
 from rlgraph.graph import functions as fn
 from rlgraph.graph.oracle import Oracle
-from rlgraph.graph.tensor import F32, F64, U8, Program, Variable, constant
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F32, F64, U8, Variable, constant
 
 
 @pytest.mark.parametrize("runner", [Machine, Oracle])

@@ -14,7 +14,8 @@ from rlgraph.compiler.experiment import compile_spec
 from rlgraph.engine.interpreter import OPCODES
 from rlgraph.engine.machine import Machine
 from rlgraph.graph.oracle import Oracle
-from rlgraph.graph.tensor import F64, Program
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F64
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.trainer import Trainer
 from tests.random_models import random_spec

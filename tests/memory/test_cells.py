@@ -12,8 +12,9 @@ from rlgraph.compiler.experiment import compile_spec
 from rlgraph.engine.machine import Machine
 from rlgraph.envs.interface import Interface
 from rlgraph.graph.oracle import Oracle
+from rlgraph.graph.program import Program
 from rlgraph.graph.recurrence import unroll
-from rlgraph.graph.tensor import Program, Variable
+from rlgraph.graph.tensor import Variable
 from rlgraph.model.recurrence import Sequences
 from tests.algorithms.rig import ACTIONS, VECTOR, spec_of
 from tests.engine.test_gradients import check_gradients, noise

@@ -8,7 +8,8 @@ from rlgraph import nn
 from rlgraph.algorithms.sensitivities import online_gradients
 from rlgraph.errors import UsageError
 from rlgraph.graph.oracle import Oracle
-from rlgraph.graph.tensor import F64, Program, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F64, Variable
 from rlgraph.model.recurrence import Sequences
 from tests.algorithms.rig import ACTION_OF, ACTIONS, PAIRS, Rig, eager, spec_of
 

@@ -12,7 +12,7 @@ give_way = getattr(os, "sched_yield", partial(time.sleep, 0))
 
 @dataclass(frozen=True)
 class Bell:
-    """Whoever takes `watched` decides: the sender, that it rings, or the listener, that it sleeps."""
+    """Either the sender takes `watched` and rings, or the listener takes it and sleeps."""
 
     watched: Any = field(default_factory=lambda: multiprocessing.Semaphore(0))
     rung: Any = field(default_factory=lambda: multiprocessing.Semaphore(0))

@@ -10,7 +10,8 @@ from rlgraph.compiler.experiment import Experiment
 from rlgraph.experience.sample import PREFIX
 from rlgraph.graph import functions as fn
 from rlgraph.graph.oracle import Oracle
-from rlgraph.graph.tensor import F32, Program, Tensor, Variable
+from rlgraph.graph.program import Program
+from rlgraph.graph.tensor import F32, Tensor, Variable
 from rlgraph.model.node import Node
 from rlgraph.nn.base import GRADIENT_LENGTH
 from rlgraph.spec.blame import blaming_users
