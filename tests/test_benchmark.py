@@ -98,6 +98,13 @@ def test_the_lead_is_over_the_fastest_median_and_rounded_down(ours, row):
     assert row in page({"setup": SETUP, "throughput": {"dqn-cartpole": result}})
 
 
+def test_bfloat16_is_labelled_and_is_no_peer():
+    result = {"rlgraph": measured(200), "bfloat16": measured(400), "sb3": measured(100)}
+    text = page({"setup": SETUP, "throughput": {"sac-cheetah": result}})
+    assert "| **2.00×**; in bfloat16 4.00× | Stable-Baselines3, Gymnasium's |" in text
+    assert "| rlgraph in bfloat16 |" in text and "is not timed" not in text
+
+
 def test_the_report_links_the_chart_that_it_draws(tmp_path):
     result = {"rlgraph": measured(800), "pytorch": measured(100)}
     write_report({"setup": SETUP, "throughput": {"td-wheelly": result}}, tmp_path)

@@ -5,8 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from ..markdown import number
-from .figures import fastest_peer, rate, ratio, times
-from .trainers import TRAINERS
+from .figures import REDUCED, TITLES, fastest_peer, rate, ratio, times
 
 COLUMNS = 3
 OURS, PEERS = "#1f6fb5", "#b4b9c0"
@@ -22,9 +21,9 @@ def draw_chart(throughput: dict, path: Path) -> None:
         names = sorted(result, key=lambda name: -rate(result, name))
         rates = [rate(result, name) for name in names]
         bars = axes.barh(
-            [TRAINERS[name].title for name in names],
+            [TITLES[name] for name in names],
             rates,
-            color=[OURS if name == "rlgraph" else PEERS for name in names],
+            color=[OURS if name in ("rlgraph", REDUCED) else PEERS for name in names],
         )
         axes.bar_label(bars, map(number, rates), padding=3)
         lead = ratio(result, "rlgraph", fastest_peer(result))

@@ -5,7 +5,11 @@ from decimal import ROUND_DOWN, Context
 from statistics import median
 
 from ..markdown import number
+from .trainers import TRAINERS
 from .workloads import Workload
+
+REDUCED = "bfloat16"  # the name of rlgraph's entry in that precision
+TITLES = {name: x.title for name, x in TRAINERS.items()} | {REDUCED: "rlgraph in bfloat16"}
 
 
 def times(value: float) -> str:
@@ -27,7 +31,8 @@ def ratio(result: dict, name: str, other: str) -> float:
 
 
 def fastest_peer(result: dict) -> str:
-    return max((name for name in result if name != "rlgraph"), key=lambda name: rate(result, name))
+    peers = (name for name in result if name not in ("rlgraph", REDUCED))
+    return max(peers, key=lambda name: rate(result, name))
 
 
 def nanoseconds_per_sample(workload: Workload, steps_per_second: float) -> float:

@@ -18,6 +18,7 @@ from typing import Any
 
 import psutil
 
+from .trainers import TRAINERS
 from .workloads import ROOT, Workload
 
 RLGRAPH_COMMAND = Path(sysconfig.get_path("scripts"), "rlgraph")
@@ -43,7 +44,7 @@ class Bench:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
     def python(self, trainer: str, module: str) -> list[Any]:
-        python = sys.executable if trainer == "rlgraph" else self.peers / "bin" / "python"
+        python = self.peers / "bin" / "python" if TRAINERS[trainer].is_peer else sys.executable
         return [python, "-m", f"{__package__}.{module}"]
 
     def two_at_a_time(self, job: Callable[[Any, int], Any], items: list[Any]) -> list[Any]:

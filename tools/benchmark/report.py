@@ -7,6 +7,8 @@ from statistics import median
 from ..markdown import number, table
 from . import workloads
 from .figures import (
+    REDUCED,
+    TITLES,
     fastest_peer,
     nanoseconds_per_sample,
     rate,
@@ -44,7 +46,7 @@ COMMAND = """\
 
 ```sh
 python -m venv ../peers && ../peers/bin/pip install -r tools/benchmark/peers.txt
-pip install ".[box2d,mujoco]"
+pip install ".[test]" envpool
 python -m tools.benchmark --peers ../peers
 ```
 
@@ -54,9 +56,9 @@ file; `--only report` does nothing else."""
 
 
 def by_trainer(throughput: dict, cell) -> str:
-    names = [name for name in TRAINERS if any(name in result for result in throughput.values())]
+    names = [name for name in TITLES if any(name in result for result in throughput.values())]
     return table(
-        ["Workload", *(TRAINERS[name].title for name in names)],
+        ["Workload", *(TITLES[name] for name in names)],
         (
             [f"`{workload}`", *(cell(result[name]) if name in result else "–" for name in names)]
             for workload, result in throughput.items()
@@ -78,7 +80,8 @@ def standing(name: str, result: dict, peak: float | None) -> list[str]:
         f"`{name}`",
         ours,
         times(ratio(result, "rlgraph", "sb3")) if "sb3" in result else "–",
-        f"**{times(ratio(result, 'rlgraph', peer))}**",
+        f"**{times(ratio(result, 'rlgraph', peer))}**"
+        + (f"; in bfloat16 {times(ratio(result, REDUCED, peer))}" if REDUCED in result else ""),
         f"{TRAINERS[peer].title}, {theirs}",
         f"{flops / peak:.0%}" if peak else "–",
     ]
@@ -112,6 +115,8 @@ def throughput_part(data: dict) -> Iterator[str]:
         "peer Gymnasium's, the ratio includes that gain, which an environment in plain Python "
         "does not get."
     )
+    if not any(REDUCED in result for result in results.values()):
+        yield "This processor has no bfloat16 instruction, so that precision is not timed."
     header = ["Workload", "rlgraph's environment", f"Ratio to {SB3}", "Ratio to the fastest peer"]
     yield table(
         [*header, "That peer, and its environment", "Share of peak"],
@@ -215,13 +220,42 @@ def cores_part(data: dict) -> Iterator[str]:
 
     yield "## Two cores"
     yield (
-        "Steps per second. Threads pass weights and activations between their caches, and on a "
-        "virtual machine their gain changes from second to second."
+        "Steps per second. Either way, the run learns the same weights as on one core. Threads "
+        "pass weights between their caches, so they gain less where the cores share none."
     )
     yield table(
         ["Workload", "With", "One core", "Two", "Ratio"],
         (row(entry, result) for entry, result in data["cores"].items()),
     )
+
+
+def vector_part(data: dict) -> Iterator[str]:
+    result = data["vector"]["envpool"]
+    yield "## On EnvPool"
+    yield (
+        f"Steps per second of `{workloads.POOLED}` on one core, with the copies of EnvPool "
+        f"{result['envpool']['version']}. Alone, it takes random actions."
+    )
+    rates = [spread(result[name]["rates"]) for name in ("envpool", "rlgraph")]
+    share = f"**{int(100 * ratio(result, 'rlgraph', 'envpool'))}%**"
+    yield table(["EnvPool alone", "Training on it", "Share kept"], [[*rates, share]])
+
+
+def features_part(data: dict) -> Iterator[str]:
+    def row(result: dict) -> list[str]:
+        sizes = " → ".join(map(number, result["sizes"]))
+        seconds = (" → ".join(map(number, result[way])) or "–" for way in ("python", "command"))
+        return [result["title"], f"{sizes} {result['unit']}" if result["unit"] else "–", *seconds]
+
+    yield "## Each feature, small and large"
+    yield (
+        "CPU seconds, with those of any child process. In Python it is the median of three calls; "
+        "a command is run once, and includes Python's start and its imports. A square layer of ten "
+        "times the units has a hundred times the weights. Most of `response` is the search for "
+        "the rivals' gains. `tools/benchmark/features.py` defines the inputs."
+    )
+    rows = map(row, data["features"]["each-feature"].values())
+    yield table(["Feature", "Input", "Python", "Command"], rows)
 
 
 def scaling_part(data: dict) -> Iterator[str]:
@@ -251,7 +285,9 @@ PARTS = {
     "startup": startup_part,
     "solve": solve_part,
     "cores": cores_part,
+    "vector": vector_part,
     "scaling": scaling_part,
+    "features": features_part,
 }
 
 
@@ -261,6 +297,7 @@ def page(data: dict) -> str:
         f"{TRAINERS[name].title} {figures['version']}": None
         for result in data.get("throughput", {}).values()
         for name, figures in result.items()
+        if name in TRAINERS
     }
     software = ", ".join([f"Python {setup['python']}", *versions])
     elsewhere = data.get("elsewhere", {})

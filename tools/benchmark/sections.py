@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from . import workloads
+from .figures import REDUCED
 from .processes import RLGRAPH_COMMAND, Bench, BenchmarkError, Worker
 from .trainers.rlgraph import spec_of
 from .workloads import SCALE, SEEDS, TASKS, WORKLOADS, Workload
@@ -60,9 +61,13 @@ def alternate(bench: Bench, entrants: dict[str, tuple[str, Workload]]) -> Result
     return result
 
 
+def cpu_has(flag: str) -> bool:
+    return flag in Path("/proc/cpuinfo").read_text().split()
+
+
 def peak(bench: Bench, name: str) -> Result:
     choices = [{}]
-    if "avx512f" in Path("/proc/cpuinfo").read_text():  # OpenBLAS may be set to narrower kernels.
+    if cpu_has("avx512f"):  # OpenBLAS may be set to narrower kernels.
         choices.append({"OPENBLAS_CORETYPE": "SkylakeX"})
     command = bench.python("rlgraph", "peak")
     runs = [bench.run(command, bench.cores[-1], **variables) for variables in choices]
@@ -71,7 +76,20 @@ def peak(bench: Bench, name: str) -> Result:
 
 def throughput(bench: Bench, name: str) -> Result:
     workload = WORKLOADS[name]
-    return alternate(bench, {each: (each, workload) for each in ("rlgraph", *workload.peers)})
+    entrants = {each: (each, workload) for each in ("rlgraph", *workload.peers)}
+    if name in workloads.BFLOAT16 and cpu_has("avx512_bf16"):
+        entrants[REDUCED] = "rlgraph", replace(workload, precision=REDUCED)
+    return alternate(bench, entrants)
+
+
+def on_envpool(bench: Bench, entry: str) -> Result:
+    workload = replace(WORKLOADS[workloads.POOLED], pooled=True)
+    return alternate(bench, {each: (each, workload) for each in ("rlgraph", "envpool")})
+
+
+def features(bench: Bench, entry: str) -> Result:
+    _, output = bench.run(bench.python("rlgraph", "features"), bench.cores[-1])
+    return json.loads(output)
 
 
 def two_cores(bench: Bench, entry: str) -> Result:
@@ -169,7 +187,9 @@ SECTIONS = {
     "peak": (peak, ["matmul"]),
     "throughput": (throughput, list(WORKLOADS)),
     "cores": (two_cores, [TWO + name for name in workloads.TWO_CORES]),
+    "vector": (on_envpool, ["envpool"]),
     "scaling": (scaling, list(workloads.SCALED)),
     "startup": (startup, ["new-network", "cold"]),
     "solve": (solve, list(TASKS)),
+    "features": (features, ["each-feature"]),
 }

@@ -22,6 +22,8 @@ class Workload:
     copies: int = 1
     threads: int = 1
     parallel: int = 0  # Worker processes for the copies.
+    pooled: bool = False  # Whether the copies are EnvPool's.
+    precision: str | None = None
     # Each one's filters, size and stride. With any, all outputs share them and the hidden layers.
     convolutions: tuple[tuple[int, int, int], ...] = ()
     lstm: int = 0  # The units of an LSTM before the hidden layers, in actor and critic each.
@@ -180,6 +182,10 @@ TWO_CORES = {
     "ppo-pixels": "threads",
     "ppo-hopper": "parallel",
 }
+POOLED = "ppo-hopper"  # It is also timed on EnvPool's version of its environment.
+# Those with an inner layer that is worth timing in bfloat16, on a CPU that has it.
+BFLOAT16 = ("ppo-cartpole", "ddpg-pendulum", "ddpg-wide", "td3-pendulum", "sac-pendulum")
+BFLOAT16 += ("sac-cheetah", "ppo-pixels")
 STARTUP_WORKLOAD = "dqn-cartpole"
 STARTUP_STEPS = 1000
 SCALED = {

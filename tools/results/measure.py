@@ -9,11 +9,14 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 import rlgraph
 from rlgraph.compiler.experiment import compile_spec
+from rlgraph.engine import simd
+from rlgraph.engine.interpreter import interpreter
 from rlgraph.training.folder import METRICS
 
 from .entry import EPISODES, ROOT, Entry
@@ -42,7 +45,8 @@ def digest(spec: dict[str, Any]) -> str:
 
 def measure(entry: Entry, seed: int) -> dict[str, Any]:
     spec = fingerprint(entry)
-    with tempfile.TemporaryDirectory() as folder:
+    interpreter()  # Compiled for the CPU as it is, the engine emulates what that lacks.
+    with tempfile.TemporaryDirectory() as folder, patch.object(simd, "HAS_BFLOAT16", True):
         begun = time.process_time()
         run = rlgraph.train(_source(entry), folder, {**entry.overrides, "train.seed": seed})
         seconds = time.process_time() - begun

@@ -1,9 +1,9 @@
 """docs/results.md: the method, then each section's own text."""
 
-from . import defaults, goals, logs, memory, pictures, plants, systems, zoo
+from . import defaults, goals, logs, memory, mujoco, pictures, plants, precision, systems, zoo
 from .entry import DOCS, EPISODES, load
 
-SECTIONS = [systems, plants, zoo, memory, pictures, goals, logs, defaults]
+SECTIONS = [systems, plants, zoo, precision, mujoco, memory, pictures, goals, logs, defaults]
 ENTRIES = {entry.name: entry for section in SECTIONS for entry in section.ENTRIES}
 
 METHOD = f"""\

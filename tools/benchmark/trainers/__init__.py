@@ -13,10 +13,12 @@ Tick = Callable[[int, Callable[[], int]], None]
 class Trainer(NamedTuple):
     title: str
     package: str
+    is_peer: bool = True  # Peers run in a virtual environment of their own.
 
 
 TRAINERS = {
-    "rlgraph": Trainer("rlgraph", "rlgraph-agents"),
+    "rlgraph": Trainer("rlgraph", "rlgraph-agents", is_peer=False),
+    "envpool": Trainer("EnvPool", "envpool", is_peer=False),
     "sb3": Trainer("Stable-Baselines3", "stable-baselines3"),
     "sb3_contrib": Trainer("SB3-Contrib", "sb3-contrib"),
     "sbx": Trainer("SBX", "sbx-rl"),

@@ -28,17 +28,17 @@ def network_of(workload: Workload) -> dict[str, Any]:
 def spec_of(workload: Workload, steps: int) -> dict[str, Any]:
     algorithm = {"type": workload.algorithm, "optimizer": "adam", "normalize_reward": False}
     algorithm |= {"sequence_length": workload.sequence_length} if workload.lstm else {}
+    env = {"id": workload.env, "copies": workload.copies, "compiled": workload.compiled}
+    if workload.pooled:
+        kwargs = {"task_id": workload.env, "num_envs": workload.copies, "num_threads": 1}
+        env = {"id": "envpool:make_gymnasium", "kwargs": kwargs}
+    train = {"seed": 0, "threads": workload.threads, "precision": workload.precision}
     return {
-        "env": {
-            "id": workload.env,
-            "copies": workload.copies,
-            "compiled": workload.compiled,
-            "parallel": workload.parallel or False,
-        },
+        "env": env | {"parallel": workload.parallel or False},
         "preprocess": {},
         "network": network_of(workload),
         "algorithm": algorithm | workload.settings | OWN_SETTINGS.get(workload.algorithm, {}),
-        "train": {"steps": steps, "seed": 0, "threads": workload.threads},
+        "train": train | {"steps": steps},
         "evaluate": False,
     }
 
