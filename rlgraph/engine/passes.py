@@ -32,7 +32,7 @@ def batch_inputs(step: Operation) -> list[int]:
     elif step.op in BY_FIRST_INPUT:
         found = [0]
     elif step.op == "matmul" and not step.attrs["transpose_a"]:
-        found = [0, *every[-1:] * ("other" in step.attrs)]
+        found = [0, every[-1]] if "other" in step.attrs else [0]
     elif step.op == "take":  # Its kernel writes whole vectors, which may reach another's share.
         found = [1] if inputs[0].dtype == U8 or out.size // len(out) % LANES == 0 else []
     else:

@@ -1,5 +1,7 @@
 """Threads' shares give one thread's bits in either order, so none touches another's rows."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -68,21 +70,31 @@ def test_random_programs(check):
     assert {"matmul", "add", "sum", "concat", "slice", "expand", "cast", "argmax"} <= shared
 
 
+def learning(learner, machine):
+    rng = np.random.default_rng(0)
+    for name in ["act", "learn"] * 5:
+        for port in (learner.ports.obs, learner.ports.next_obs, learner.ports.reward):
+            machine[port][...] = rng.normal(size=port.shape)
+        machine.run(name)
+    assert machine[learner.clock.updates] >= 2
+
+
 @pytest.mark.parametrize("algorithm", ["dqn", "sac", "ppo"])
 @pytest.mark.parametrize("seed", range(3))
 def test_random_agents(check, algorithm, seed):
     spec = random_spec(np.random.default_rng(seed), algorithm)
     learner = Learner(compile_spec(spec, {"algorithm.batch_size": 49, "env.copies": 16}))
+    assert "matmul" in check(learner.programs, partial(learning, learner))
 
-    def play(machine):
-        rng = np.random.default_rng(0)
-        for name in ["act", "learn"] * 5:
-            for port in (learner.ports.obs, learner.ports.next_obs, learner.ports.reward):
-                machine[port][...] = rng.normal(size=port.shape)
-            machine.run(name)
-        assert machine[learner.clock.updates] >= 2
 
-    assert "matmul" in check(learner.programs, play)
+def test_a_recurrent_agent(check):
+    spec = {
+        "env": {"id": "Pendulum-v1", "copies": 50},
+        "network": {"memory": {"lstm": 16}, "hidden": [20], "activation": "gelu"},
+        "algorithm": {"type": "ppo", "n_steps": 4, "batch_size": 200, "n_epochs": 2},
+    }
+    learner = Learner(compile_spec(spec))
+    assert {"take", "gelu_grad"} <= check(learner.programs, partial(learning, learner))
 
 
 def test_pictures(check):

@@ -1,4 +1,4 @@
-"""Turn-taking between two processes, in which an empty message takes about a microsecond."""
+"""Turn-taking between two processes, in which an empty message need not pass through a pipe."""
 
 import multiprocessing
 import os
