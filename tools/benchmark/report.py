@@ -221,7 +221,8 @@ def cores_part(data: dict) -> Iterator[str]:
     yield "## Two cores"
     yield (
         "Steps per second. Either way, the run learns the same weights as on one core. Threads "
-        "pass weights between their caches, so they gain less where the cores share none."
+        "pass weights between their caches, and a virtual machine moves its cores, so the gain "
+        "changes from second to second. These have three times the windows."
     )
     yield table(
         ["Workload", "With", "One core", "Two", "Ratio"],
@@ -252,7 +253,8 @@ def features_part(data: dict) -> Iterator[str]:
         "CPU seconds, with those of any child process. In Python it is the median of three calls; "
         "a command is run once, and includes Python's start and its imports. A square layer of ten "
         "times the units has a hundred times the weights. Most of `response` is the search for "
-        "the rivals' gains. `tools/benchmark/features.py` defines the inputs."
+        "the rivals' gains, which Python's later calls reuse. "
+        "`tools/benchmark/features.py` defines the inputs."
     )
     rows = map(row, data["features"]["each-feature"].values())
     yield table(["Feature", "Input", "Python", "Command"], rows)

@@ -98,6 +98,7 @@ def two_cores(bench: Bench, entry: str) -> Result:
     name = entry.removeprefix(TWO)
     one = WORKLOADS[name]
     two = replace(one, **{workloads.TWO_CORES[name]: 2})
+    bench = replace(bench, rounds=3 * bench.rounds)
     return alternate(bench, {"one": ("rlgraph", one), "two": ("rlgraph", two)})
 
 
