@@ -23,7 +23,8 @@ TEXT = """\
 than these, which are 0 to 2. The references are the Zoo's SAC after a million steps of the v3
 tasks, rounded. Ours takes more steps than that, with one update for every 16, so it suits a
 simulator and not a task whose steps are costly. For the time of the usual SAC, see `sac-cheetah`
-on [the speed page](speed.md)."""
+on [the speed page](speed.md). The hopper's score swings all through training, so use its best
+checkpoint and not its last."""
 
 
 def section(results: dict[str, Result]) -> str:
