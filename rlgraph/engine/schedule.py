@@ -70,14 +70,14 @@ def _absorb(product: Operation, step: Operation) -> bool:
     if step.op == "add" and step.inputs[1].shape == (columns,) and "bias" not in attrs:
         if attrs["transpose_b"]:
             return False
-        attrs["bias"] = step.inputs[1]
+        attrs["bias"] = True
         return True
     if uses_dots(rows, product.inputs[0].shape[1], columns, attrs["transpose_b"]):
         return False
     if step.op in EPILOGUES and step.inputs[-1].shape == product.out.shape:
         attrs["epilogue"] = step.op
         if len(step.inputs) > 1:
-            attrs["other"] = step.inputs[1]
+            attrs["other"] = True
         return True
     return False
 
@@ -86,7 +86,7 @@ def _absorb_into_convolution(conv: Operation, step: Operation) -> bool:
     if "epilogue" in conv.attrs:
         return False
     if step.op == "add" and step.inputs[1].shape == conv.out.shape[3:] and "bias" not in conv.attrs:
-        conv.attrs["bias"] = step.inputs[1]
+        conv.attrs["bias"] = True
     elif step.op in GATHERED_EPILOGUES:
         conv.attrs["epilogue"] = step.op
     else:

@@ -203,9 +203,10 @@ def check_episodes(episodes: int | None, seed: int) -> None:
 
 def samples(experiment: Experiment, asked: bool | None) -> bool:
     """Whether to sample actions; by default as the spec's `evaluate` says."""
-    if asked and not experiment.algorithm.stochastic:
+    sample = experiment.evaluation["sample"] if asked is None else asked
+    if sample and not experiment.algorithm.stochastic:
         raise UsageError(f"a {experiment.spec['algorithm']['type']} policy does not sample")
-    return experiment.evaluation["sample"] if asked is None else asked
+    return sample
 
 
 def edit_notice(files: Sequence[Path]) -> str:

@@ -8,11 +8,11 @@ from typing import Any, cast
 import gymnasium
 import numpy as np
 
-from rlgraph.errors import RunError, UsageError
+from rlgraph.errors import RunError
 from rlgraph.training import state
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.drivers.python import PythonDriver
-from rlgraph.training.evaluation import Evaluator, in_setting
+from rlgraph.training.evaluation import Evaluator, in_setting, samples
 from rlgraph.training.horizon import Horizon
 
 
@@ -37,9 +37,7 @@ class Episode:
     ) -> None:
         self.stored = stored = Checkpoint.find(run, checkpoint)
         self.experiment = experiment = in_setting(stored, overrides)
-        self.sample = sample or experiment.evaluation["sample"]
-        if self.sample and not experiment.algorithm.stochastic:
-            raise UsageError(f"a {experiment.spec['algorithm']['type']} policy does not sample")
+        self.sample = samples(experiment, sample or None)
         self.seed, self.task = seed, experiment.task
         self.length, self.total = 0, 0.0
 
