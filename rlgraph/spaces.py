@@ -112,6 +112,16 @@ class Layout:
             except (LookupError, TypeError, ValueError) as error:
                 self._refuse_unless_optional(leaf, error)
 
+    def write_batch(self, batch: Any, out: np.ndarray) -> None:
+        """Like `write`, for a value whose arrays have a row for each of `out`'s."""
+        if self.is_vector and getattr(batch, "shape", None) == out.shape:
+            out[...] = batch
+            return
+        for place, values in self.batch_columns(batch):
+            if len(values) != len(out):
+                raise ValueError(f"it gave {len(values)} observations for {len(out)} copies")
+            out[:, place] = values
+
     def batch_columns(self, batch: Any) -> list[tuple[slice, np.ndarray]]:
         """Each leaf's place and its rows, from a value whose arrays have a further first axis."""
         columns: list[tuple[slice, np.ndarray]] = []
@@ -147,8 +157,10 @@ class Layout:
 
     def read(self, flat: np.ndarray) -> Any:
         """A fresh value of the space."""
-        if not self.leaves[0].path:
-            return _cast(self.leaves[0], flat)
+        if self.is_vector:
+            return flat.astype(self.space.dtype)
+        if type(self.space) is spaces.Discrete:
+            return int(flat.item(0))
         return _rebuild(self.space, (_cast(leaf, flat[at]) for leaf, _, at, _ in self._places))
 
     def first_fault(self, flat: np.ndarray) -> str | None:

@@ -44,7 +44,8 @@ class PythonDriver(LabellingDriver):
             stepper.restarts = False
 
     def _step(self) -> None:
-        self._store_labels()
+        if self.waiting:
+            self._store_labels()
         for copy, stepper in enumerate(self.steppers):
             if (labels := stepper.step()) is not None:
                 self.waiting[copy] = labels

@@ -34,6 +34,9 @@ class Stepper:
         self.observations = Layout(env.observation_space)
         self.actions = Layout(env.action_space)
         self.masks = [x for x, at in task.fields.items() if at.start >= task.observations.size]
+        # What an observation is like that needs only copying, as most do.
+        space, is_plain = env.observation_space, self.observations.is_vector and not self.masks
+        self.plain = (space.dtype, space.shape) if is_plain else None
         self.mask_method: Any = mask_method(env)
         self.labeller = Labeller(env, task, *labels) if labels else None
         self.restarts = True  # whether the next episode begins when one ends
@@ -69,7 +72,9 @@ class Stepper:
             reward[0] = float(earned.item() if isinstance(earned, np.ndarray) else earned)
         except (TypeError, ValueError):
             raise EnvironmentFault(f"the reward is {earned!r}, not one number") from None
-        if observation is None and ended:
+        if type(observation) is np.ndarray and (observation.dtype, observation.shape) == self.plain:
+            next_obs[...] = observation
+        elif observation is None and ended:
             next_obs[:] = obs  # It has nothing more to show, so what was seen last stands in.
         else:
             self._observe(observation, info, next_obs, terminated)
@@ -82,7 +87,7 @@ class Stepper:
         if ended and self.restarts:
             self._reset(None)
         else:
-            obs[:] = next_obs
+            obs[...] = next_obs
         return labels
 
     def _labels(self, labeller: Labeller) -> np.ndarray | None:

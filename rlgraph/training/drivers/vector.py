@@ -88,13 +88,7 @@ class VectorDriver(Driver):
 
     def _write(self, observations: Any, out: np.ndarray) -> None:
         try:
-            if getattr(observations, "shape", None) == out.shape and self.observations.is_vector:
-                out[:] = observations
-                return
-            for place, values in self.observations.batch_columns(observations):
-                if len(values) != len(out):
-                    raise ValueError(f"it gave {len(values)} observations for {len(out)} copies")
-                out[:, place] = values
+            self.observations.write_batch(observations, out)
         except ValueError as error:
             raise EnvironmentFault(str(error)) from None
 
