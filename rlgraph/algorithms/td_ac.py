@@ -78,9 +78,12 @@ class TDActorCritic(nn.OnPolicy):
 
     def act(self, obs: nn.Frame) -> Tensor:
         forward = self.forward(obs)
-        # With dropout, δ needs a pass of its own. With one copy, acting has just made that pass.
-        if self.context.copies == 1 and any(x.has_training_mode for x in self.model.nodes):
-            self.remember(value=forward["critic"])
+        # Learning repeats this pass, unless another copy's update comes between them.
+        if self.context.copies == 1:
+            if any(node.has_training_mode for node in self.model.nodes):
+                self.remember(value=forward["critic"])  # for δ, which takes no dropout
+            else:
+                self.remember(**forward.costly_outputs())
         return self.decide(forward, self.stream("exploration"))
 
     def update(self) -> None:
@@ -92,7 +95,8 @@ class TDActorCritic(nn.OnPolicy):
 
     def learn(self, step: nn.Transition, copy: int) -> None:
         forward = self.forward(step.obs, training=True)
-        value = step.extras["value"] if step.extras else forward.eval_mode()["critic"]
+        forward.reuse(step.extras)
+        value = step.extras["value"] if "value" in step.extras else forward.eval_mode()["critic"]
         next_value = step.alive * self.value(step.next_obs)
         if self.average_reward_rate is None:
             delta = (step.reward + self.gamma * next_value - value).detach()

@@ -107,6 +107,6 @@ def _prune(body: list[Tensor | Repeat], needed: set[Tensor]) -> list[Tensor | Re
                 needed.add(step.count)
                 kept.append(step)
         elif OPS[step.op].effect or step in needed:
-            needed.update(step.inputs)
+            needed.update(step.inputs, step.chain[1] if step.chain else ())
             kept.append(step)
     return kept[::-1]

@@ -34,7 +34,7 @@ class Tensor:
     __array_ufunc__ = None  # so that `array * tensor` comes here
     __hash__ = object.__hash__
     derivative: Any = None  # replaces its op's; see `autodiff.with_derivative`
-    chain: tuple[str, tuple[Tensor, ...]] | None = None  # a faster way to it; see `chains.chain`
+    chain: tuple[str, tuple[Tensor, ...]] | None = None  # a faster way to it, for the engine
 
     def __init__(
         self, op: str, inputs: tuple[Tensor, ...], attrs: dict, shape: Shape, dtype: np.dtype

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -79,6 +79,17 @@ class ForwardPass:
         if node in _in_bfloat16.get():
             use_bfloat16(recorded[first:])
         return context
+
+    def costly_outputs(self) -> dict[str, Tensor]:
+        """Those of the layers that have weights, by name."""
+        nodes = ancestors(self.blocks.values())
+        return {x.key: self.signal(x).tensor for x in nodes if self.weights.parameters([x])}
+
+    def reuse(self, known: Mapping[str, Tensor]) -> None:
+        """The engine reads these `costly_outputs` of an equal pass, and spares their ops."""
+        for node in ancestors(self.blocks.values()):
+            if node.key in known:
+                self.signal(node).tensor.chain = "detach", (known[node.key],)
 
     def eval_mode(self) -> ForwardPass:
         """The same pass with no dropout and the stored statistics, as when acting."""

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from rlgraph.engine.schedule import schedule
 from tests.algorithms import by_hand
 from tests.algorithms.by_hand import OPTIMIZERS, column, dense, gradient, named
 from tests.algorithms.rig import Rig, spec_of
@@ -205,6 +206,14 @@ def test_td_ac(optimizer, copies, average, rate, exact):
             w["network/trunk/dense0/w"].clip(-0.3, 0.3, out=w["network/trunk/dense0/w"])
             e.update(dict.fromkeys(w, 0.0) if x.ended else {})
     by_hand.assert_same_weights(rig, w, start)
+
+
+@pytest.mark.parametrize(("copies", "passes"), [(1, 1), (2, 4)])
+def test_td_ac_with_one_copy_repeats_no_product_of_acting(copies, passes, exact):
+    rig = Rig(spec_of("td_ac", None, copies), spaces.Discrete(2), exact=exact)
+    steps = schedule(rig.learner.programs["learn"])
+    weights = [x.inputs[1] for x in steps if x.op == "matmul" and not x.attrs["transpose_b"]]
+    assert sum(getattr(w, "name", "") == "network/critic/dense0/w" for w in weights) == passes
 
 
 def linear_td_ac(algorithm, exact, critic=()):
