@@ -9,7 +9,7 @@ import numpy as np
 
 from rlgraph.api.environment import Env, Overrides, for_run
 from rlgraph.data import Log
-from rlgraph.errors import RunError, UsageError
+from rlgraph.errors import UsageError
 from rlgraph.spaces import Layout
 from rlgraph.training import state
 from rlgraph.training.checkpoint import Checkpoint
@@ -52,18 +52,13 @@ def record(
 
 def _episode(evaluator: Evaluator, seed: int, scores: Scores) -> Log:
     driver, size = evaluator.driver, evaluator.experiment.task.observations.size
-    evaluator.start(seed, scores.cap)
-    obs, actions, rewards, over = [driver.obs[0, :size].copy()], [], [], False
+    obs, actions, rewards = [], [], []
     with driver.generators:  # Exchanging them would take longer than each step.
-        while not over:
-            try:
-                over = driver.advance(seconds=0)
-            except RunError as error:
-                place = f"step {len(obs):,} of episode {scores.episodes}"
-                raise RunError(f"{error} ({place})") from error
-            obs.append(driver.exchange.next_obs[0, :size].copy())
+        for observation in evaluator.steps(seed, scores.cap):
+            obs.append(observation)
             actions.append(driver.action[0].copy())
             rewards.append(driver.exchange.reward.item())
+    obs.append(driver.exchange.next_obs[0, :size].copy())
     scores.add(outcome := evaluator.outcome())
     rows = np.arange(len(obs))
     return Log(

@@ -4,11 +4,13 @@ import logging
 import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from rlgraph.compiler.experiment import Experiment, compile_spec
 from rlgraph.compiler.language import SPEC
@@ -125,6 +127,19 @@ class Evaluator:
                 break
         return scores
 
+    def steps(self, seed: int, cap: int | None) -> Iterator[np.ndarray]:
+        """Play an episode, and after each step give the observation that it acted on.
+
+        The rest of that step is in the driver's exchange.
+        """
+        with self._naming_the_step(f"the episode with seed {seed}"):
+            self.start(seed, cap)
+            over = False
+            while not over:
+                observation = self.driver.obs[0, : self.experiment.task.observations.size].copy()
+                over = self.driver.advance(seconds=0)
+                yield observation
+
     def start(self, seed: int, cap: int | None = None) -> None:
         """Begin an episode. The driver pauses at its end, or after `cap` steps."""
         machine, player = self.machine, self.player
@@ -141,18 +156,22 @@ class Evaluator:
         self, cap: int | None, between: Callable[[], None], seed: int | None = None
     ) -> Outcome:
         """Play an episode, or with no seed go on with the one that was cut."""
-        machine, player = self.machine, self.player
-        try:
+        with self._naming_the_step("an evaluation episode"):
             if seed is None:
                 self._pause_at(cap)
             else:
                 self.start(seed, cap)
             while not self.driver.advance(SLICE):
                 between()
-        except RunError as error:
-            place = f"step {machine[player.steps].item() + 1:,.0f} of an evaluation episode"
-            raise type(error)(f"{error} ({place})") from error
         return self.outcome()
+
+    @contextmanager
+    def _naming_the_step(self, episode: str) -> Iterator[None]:
+        try:
+            yield
+        except RunError as error:
+            step = self.machine[self.player.steps].item() + 1
+            raise type(error)(f"{error} (step {step:,.0f} of {episode})") from error
 
     def outcome(self) -> Outcome:
         """Of the episode at whose end or cap the driver has paused."""

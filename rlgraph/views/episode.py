@@ -8,7 +8,6 @@ from typing import Any, cast
 import gymnasium
 import numpy as np
 
-from rlgraph.errors import RunError
 from rlgraph.training import state
 from rlgraph.training.checkpoint import Checkpoint
 from rlgraph.training.drivers.python import PythonDriver
@@ -50,14 +49,8 @@ class Episode:
         state.load_policy(self.stored, evaluator.machine)
         driver = cast(PythonDriver, evaluator.driver)
         horizon = Horizon.of(self.experiment, self.stored.progress.get("longest_episode", 0))
-        self.length, self.total, over = 0, 0.0, False
-        try:
-            evaluator.start(self.seed, horizon.cap)
-            while not over:
-                observation = driver.obs[0, : self.task.observations.size].copy()
-                over = driver.advance(seconds=0)
-                reward, info = driver.exchange.reward.item(), driver.steppers[0].info
-                self.length, self.total = self.length + 1, self.total + reward
-                yield Step(observation, driver.action[0].copy(), reward, dict(info or {}))
-        except RunError as error:
-            raise RunError(f"{error} (step {self.length + 1:,} of the episode)") from error
+        self.length, self.total = 0, 0.0
+        for observation in evaluator.steps(self.seed, horizon.cap):
+            reward, info = driver.exchange.reward.item(), driver.steppers[0].info
+            self.length, self.total = self.length + 1, self.total + reward
+            yield Step(observation, driver.action[0].copy(), reward, dict(info or {}))
