@@ -14,7 +14,8 @@ from rlgraph.envs.settings import WRAPPER
 from rlgraph.experience.replay import PRIORITIES
 from rlgraph.layers.network import INIT
 from rlgraph.nn.noise import NOISE
-from rlgraph.spec.kinds import REQUIRED, Choice, Key, Record
+from rlgraph.spec.choices import Choice
+from rlgraph.spec.kinds import REQUIRED, Key, Record
 from tools.markdown import table
 
 PAGE = Path(__file__).parents[1] / "docs" / "spec.md"

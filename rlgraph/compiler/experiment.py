@@ -31,9 +31,9 @@ from rlgraph.model.task import Task
 from rlgraph.nn.base import Outline
 from rlgraph.spec import document
 from rlgraph.spec.blame import blaming_users
+from rlgraph.spec.choices import chosen
 from rlgraph.spec.document import Item
 from rlgraph.spec.faults import Faults
-from rlgraph.spec.kinds import chosen
 from rlgraph.spec.overrides import override
 from rlgraph.spec.registry import users_names
 

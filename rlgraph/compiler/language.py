@@ -11,13 +11,13 @@ from rlgraph.compiler.run_settings import EVALUATE, TRAIN
 from rlgraph.data.settings import DATA
 from rlgraph.envs.settings import ENV
 from rlgraph.layers import STAGES
+from rlgraph.spec.choices import Choice, Typed
 from rlgraph.spec.declarations import class_keys
 from rlgraph.spec.document import Item
 from rlgraph.spec.faults import Faults
 from rlgraph.spec.kinds import (
     BOOLEAN,
     NAME,
-    Choice,
     Either,
     Key,
     Kind,
@@ -25,7 +25,6 @@ from rlgraph.spec.kinds import (
     MapOf,
     Record,
     Scalar,
-    Typed,
     whole,
 )
 from rlgraph.spec.registry import users_names

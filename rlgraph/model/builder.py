@@ -20,8 +20,8 @@ from rlgraph.model.signal import LayerError, Signal, joined
 from rlgraph.model.task import Task
 from rlgraph.spaces import Leaf, field_name
 from rlgraph.spec.blame import blaming_users
+from rlgraph.spec.choices import chosen
 from rlgraph.spec.faults import Faults, suggest
-from rlgraph.spec.kinds import chosen
 
 MAX_NODES = 10_000
 

@@ -82,6 +82,7 @@ from rlgraph.nn.offline import Offline
 from rlgraph.nn.on_policy import GaeLambda, NormalizeAdvantage, OnPolicy, RolloutLength, ValueWeight
 from rlgraph.nn.optimizers import OPTIMIZERS, Gradients, Group, UpdateRule, keep_in_bounds
 from rlgraph.nn.registration import algorithm, optimizer
+from rlgraph.spec.choices import Choice, chosen
 from rlgraph.spec.declarations import class_keys, function_keys
 from rlgraph.spec.faults import suggest
 from rlgraph.spec.kinds import (
@@ -91,12 +92,10 @@ from rlgraph.spec.kinds import (
     NUMBER,
     NUMBERS,
     POSITIVE,
-    Choice,
     Either,
     Key,
     ListOf,
     MapOf,
-    chosen,
     number,
     whole,
     word,

@@ -22,8 +22,9 @@ from rlgraph.model.node import Node, Parameter, Weights
 from rlgraph.model.task import Frame, Task
 from rlgraph.nn.optimizers import OPTIMIZER, OPTIMIZERS, Gradients, Group, Optimizer, length_of
 from rlgraph.spec.blame import missing
+from rlgraph.spec.choices import chosen
 from rlgraph.spec.declarations import Settings
-from rlgraph.spec.kinds import BOOLEAN, FRACTION, POSITIVE, Either, Key, chosen, whole, word
+from rlgraph.spec.kinds import BOOLEAN, FRACTION, POSITIVE, Either, Key, whole, word
 from rlgraph.spec.registry import Registry
 
 T = TypeVar("T")

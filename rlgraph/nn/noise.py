@@ -8,8 +8,9 @@ from rlgraph.experience.clock import RATE, Schedule
 from rlgraph.graph import functions as fn
 from rlgraph.graph.tensor import Operand, Tensor
 from rlgraph.nn.base import Algorithm
+from rlgraph.spec.choices import Typed
 from rlgraph.spec.declarations import class_keys
-from rlgraph.spec.kinds import FRACTION, Key, Typed
+from rlgraph.spec.kinds import FRACTION, Key
 
 Std = Annotated[Schedule, Key(RATE, "The deviation of each draw, where actions span [-1, 1].")]
 # A goal takes a number of tries to find, so short episodes need few steps of strong noise.

@@ -14,8 +14,8 @@ from rlgraph.graph.ops import Shape
 from rlgraph.graph.tensor import F32, Initial, Operand, Role, Tensor, Variable
 from rlgraph.model.node import Parameter
 from rlgraph.spec.blame import missing
+from rlgraph.spec.choices import Choice
 from rlgraph.spec.declarations import Settings, class_keys
-from rlgraph.spec.kinds import Choice
 from rlgraph.spec.registry import Registry
 
 Gradients = Mapping[Parameter, Tensor]

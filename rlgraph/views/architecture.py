@@ -8,7 +8,7 @@ from rlgraph.compiler.relocation import pure_path
 from rlgraph.model.model import Model
 from rlgraph.model.node import Node
 from rlgraph.nn.offline import Offline
-from rlgraph.spec.kinds import chosen
+from rlgraph.spec.choices import chosen
 from rlgraph.views.drawing import Arrow, Box, Drawing, Role
 from rlgraph.views.text import brief, env_name, visible
 

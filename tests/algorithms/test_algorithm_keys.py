@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from rlgraph.experience.clock import EPISODES
-from rlgraph.spec.kinds import Choice, Record, Typed
+from rlgraph.spec.choices import Choice, Typed
+from rlgraph.spec.kinds import Record
 from tests.algorithms.rig import ACTION_OF, Rig, eager, keys, spec_of
 from tools.small_runs import ALGORITHMS
 
