@@ -26,6 +26,7 @@ PETTINGZOO = (
     "it is a PettingZoo game for several agents, and rlgraph trains one; wrap it in a "
     "gymnasium.Env whose step plays the other agents' moves"
 )
+SAME_INSTANCE = "it gave the same environment twice; make a new one each time"
 # By the attribute in which Gymnasium's wrappers, and the many copies of them, keep statistics.
 STATISTICS = {
     "obs_rms": "use the preprocessor `normalize` under `preprocess`",
@@ -37,7 +38,7 @@ def foreign_kind(kind: type) -> str | None:
     """Why instances of this class will not do, if it is from a library that is easily mistaken."""
     packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
     if issubclass(kind, gymnasium.vector.VectorEnv):
-        return "it is a vector environment; give a function that makes it"
+        return "it is a vector environment; give a function that makes a new one at each call"
     if issubclass(kind, gymnasium.Env):
         return None
     if "VecEnv" in {base.__name__ for base in kind.__mro__}:
@@ -77,7 +78,7 @@ def statistics_refusal(culprit: str, attribute: str) -> UsageError:
 def repeated_instance(envs: Sequence[gymnasium.Env]) -> str | None:
     """The problem, if two of these share one environment."""
     if len({id(env.unwrapped) for env in envs}) < len(envs):
-        return "it gave the same environment twice; make a new one each time"
+        return SAME_INSTANCE
     return None
 
 

@@ -1,5 +1,7 @@
 """Gymnasium's vector environments and EnvPool's, which step all their copies in one call."""
 
+import functools
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, iterate
 from gymnasium.wrappers import TimeLimit
+from gymnasium.wrappers.vector import DictInfoToList
 
 from rlgraph.envs import conformance
 from rlgraph.errors import UsageError
@@ -27,11 +30,40 @@ def copies_have(vector: VectorEnv, attribute: str) -> bool:
     return is_list and any(core.call("has_wrapper_attr", attribute))  # type: ignore[attr-defined]
 
 
+def reset_copies(vector: VectorEnv, seed: int | None) -> tuple[Any, dict[str, Any]]:
+    if seed is not None and hasattr(vector.unwrapped, "is_async"):  # EnvPool would warn each time.
+        _warn_of_fixed_seed()
+        return vector.reset()
+    return vector.reset(seed=seed)
+
+
+@functools.cache
+def _warn_of_fixed_seed() -> None:
+    logging.getLogger("rlgraph").warning(
+        "EnvPool takes its seed only where it is made, so rlgraph's seeds do not change its "
+        "episodes. For fresh scores, use Gymnasium's environment: evaluate.env, or --set env=ID."
+    )
+
+
+def close_copies(vector: VectorEnv) -> None:
+    """Ctrl-C or a fault may have ended their processes already."""
+    try:
+        vector.close()
+    except (EOFError, ConnectionError, KeyboardInterrupt):
+        vector.unwrapped.closed = True  # Else it tries again as it is collected.
+        for process in getattr(vector.unwrapped, "processes", ()):
+            process.kill()
+
+
 def require_usable(vector: VectorEnv) -> None:
+    if getattr(vector.unwrapped, "closed", False):
+        raise UsageError(conformance.SAME_INSTANCE)
     if getattr(vector, "is_async", False):
         raise UsageError("it answers for only some of its copies; remove EnvPool's batch_size")
     layer = vector
     while isinstance(layer, VectorWrapper):
+        if isinstance(layer, DictInfoToList):
+            raise UsageError("its info must stay a dict; remove the wrapper DictInfoToList")
         conformance.refuse_statistics(layer)
         layer = layer.env
     for attribute in conformance.STATISTICS:
@@ -71,7 +103,7 @@ class FirstCopy(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         super().reset(seed=seed)
-        observations, infos = self.vector.reset(seed=seed)
+        observations, infos = reset_copies(self.vector, seed)
         return next(iterate(self._observations, observations)), info_of(infos, 0)
 
     def step(self, action: Any) -> Any:
@@ -94,4 +126,4 @@ class FirstCopy(gymnasium.Env):
         return None if frames is None else frames[0]
 
     def close(self) -> None:
-        self.vector.close()
+        close_copies(self.vector)

@@ -14,6 +14,10 @@ INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 ECHO = 1.0  # seconds; tools such as `timeout` send one signal twice, to the process and its group
 
 
+class ForcedStop(KeyboardInterrupt):
+    """The user will not wait for the run to be saved."""
+
+
 @contextmanager
 def stopping_on_signals(request_stop: Callable[[], None]) -> Iterator[None]:
     """The first signal asks for a clean stop. A second one acts as it would without us."""
@@ -36,7 +40,10 @@ def stopping_on_signals(request_stop: Callable[[], None]) -> Iterator[None]:
             if interrupted[-1] > interrupted[0] + ECHO:
                 answer()
                 restore()
-                signal.raise_signal(number)
+                try:
+                    signal.raise_signal(number)
+                except KeyboardInterrupt:
+                    raise ForcedStop from None
 
     # A notebook's kernel holds the user's other work, and has a button that ends it.
     in_notebook = "ipykernel" in sys.modules

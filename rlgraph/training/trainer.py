@@ -30,6 +30,7 @@ from rlgraph.training.resume import require_same_experiment
 from rlgraph.training.schedule import Counts, Schedule, budget_share, episode_seeds
 from rlgraph.training.scores import Scores
 from rlgraph.training.selection import HeldOutSelection, Selection
+from rlgraph.training.signals import ForcedStop
 from rlgraph.training.warm_start import start_from
 
 log = logging.getLogger("rlgraph")
@@ -180,11 +181,15 @@ class Trainer:
             with self.machine.workers():
                 self._train()
                 self._close()
-        except Stopped:
-            self._checkpoint()
+        except ForcedStop:
             raise
+        except (Stopped, KeyboardInterrupt):  # An environment's own processes pass Ctrl-C on.
+            self._checkpoint()
+            raise Stopped from None
         except EnvironmentFault as fault:
             self._checkpoint()
+            if self.stop_requested:  # The same signal has ended those processes.
+                raise Stopped from None
             step = self.now()["steps"] + (not self.mid_episode)
             raise RunError(f"stopped at step {step:,}: {fault}\n{self._kept()}") from fault
 

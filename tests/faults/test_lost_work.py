@@ -207,6 +207,35 @@ def test_a_hangup_saves_the_run_unless_it_is_ignored(tmp_path):
     assert (arrays(tmp_path / "saved")["clock/steps"], run.summary["steps"]) == (152, 300)
 
 
+IN_WORKERS = """
+import os, signal, sys, gymnasium, rlgraph
+
+def signal_all(state):
+    if state.steps == 400:
+        os.killpg(os.getpid(), signal.{name})
+
+os.setsid()  # A terminal signals the whole group, and so the environment's processes too.
+spec = dict(algorithm="a2c", evaluate=False, train=dict(steps=1000, log_every=200))
+try:
+    rlgraph.train(
+        spec,
+        sys.argv[1],
+        env=lambda: gymnasium.make_vec("CartPole-v1", 2, "async"),
+        callback=signal_all,
+    )
+except KeyboardInterrupt:
+    sys.exit(7)
+"""
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_that_ends_the_environments_processes_saves_the_run(name, tmp_path):
+    result = finish(python("-c", IN_WORKERS.format(name=name), tmp_path))
+    assert (result.status, arrays(tmp_path)["clock/steps"]) == (7, 400)
+    assert "Stopped at step 400." in result.err
+
+
 STUCK = """
 import sys, time, numba, rlgraph
 from tests.fixtures.scored_envs import Scripted

@@ -1,6 +1,6 @@
 """Steps a vector environment, in any of Gymnasium's autoreset modes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from rlgraph.compiler.ports import Ports
 from rlgraph.engine.machine import Machine
-from rlgraph.envs.vector import autoreset_mode
+from rlgraph.envs.vector import autoreset_mode, close_copies, reset_copies
 from rlgraph.spaces import Layout
 from rlgraph.training.drivers.base import SUCCESS, Driver, EnvironmentFault
 from rlgraph.training.drivers.stepper import raised_by
@@ -31,7 +31,7 @@ class VectorDriver(Driver):
     def reset(self, seeds: Sequence[int]) -> None:
         with self.generators:
             seed_globals(seeds[0])
-            self._write(self._reset(seed=seeds[0] % 2**31), self.obs)  # Some take no larger one.
+            self._reset(reset_copies, self.vector, seeds[0] % 2**31)  # Some take no larger seed.
         self.exchange.first[:], self.resetting = 1.0, []
 
     def _step(self) -> None:
@@ -55,7 +55,7 @@ class VectorDriver(Driver):
         if self.mode is AutoresetMode.SAME_STEP:
             self._write_last_observations(infos, endings)
         elif endings:
-            self._write(self._reset(options={"reset_mask": ended}), rows.obs)
+            self._reset(self.vector.reset, options={"reset_mask": ended})
 
     def _sit_out(self, endings: list[int]) -> None:
         """The step after an episode's last only resets that copy, so nothing is learned from it."""
@@ -79,12 +79,12 @@ class VectorDriver(Driver):
             problem = "as it resets in the same step, info.final_obs must hold the last observation"
             raise EnvironmentFault(f"{problem}: {error}") from None
 
-    def _reset(self, **arguments: Any) -> Any:
+    def _reset(self, reset: Callable[..., Any], *arguments: Any, **options: Any) -> None:
         try:
-            observations, _ = self.vector.reset(**arguments)
+            observations, _ = reset(*arguments, **options)
         except Exception as error:
             raise raised_by(error, "reset") from error
-        return observations
+        self._write(observations, self.obs)
 
     def _write(self, observations: Any, out: np.ndarray) -> None:
         try:
@@ -100,7 +100,7 @@ class VectorDriver(Driver):
         return values
 
     def close(self) -> None:
-        self.vector.close()
+        close_copies(self.vector)
 
 
 def _column(infos: Mapping[str, Any], key: str, copies: int) -> np.ndarray | float:
