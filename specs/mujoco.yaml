@@ -1,7 +1,8 @@
 # sac for any of Gymnasium's MuJoCo bodies (needs the mujoco extra): --set env.id=Walker2d-v5
 #
 # A simulated step costs far less than an update, so this takes many steps for each update of a
-# small network, at a high rate that falls.
+# small network, at a high rate that falls. With --set train.steps=N, also set
+# algorithm.learning_rate.over=N.
 env: {id: HalfCheetah-v5, copies: 16}
 network:
   hidden: [128, 128]

@@ -39,7 +39,9 @@ class Doors(gymnasium.Env):
     def render(self):
         bar = np.zeros((4, 20, 3), np.uint8)
         bar[:, : self.t] = 255
-        return {"bar": bar, "none": None}[self.picture]
+        if self.picture == "blind":
+            raise RuntimeError("an OpenGL platform library has not been loaded")
+        return {"bar": bar, "grey": bar[..., 0], "none": None}[self.picture]
 '''
 
 
@@ -131,7 +133,9 @@ def test_the_window_shows_frames_until_it_is_closed(monkeypatch):
     [
         ("a.mp4", "--seed=0", UsageError, r"must end in \.gif"),
         ("a.gif", "--sample", UsageError, "does not sample"),
-        ("a.gif", "--set=env.kwargs.picture=none", UsageError, "height × width × 3"),
+        ("a.gif", "--set=env.kwargs.picture=grey", UsageError, "height × width × 3"),
+        ("a.gif", "--set=env.kwargs.picture=none", UsageError, "drew nothing.*render_mode"),
+        ("a.gif", "--set=env.kwargs.picture=blind", UsageError, "MUJOCO_GL=egl"),
         ("a.gif", "--set=env.kwargs.picture=other", RunError, r"(?s)doors\.py.*KeyError"),
     ],
 )

@@ -237,7 +237,8 @@ def _fill_defaults(spec: Spec, algorithm: Algorithm, faults: Faults) -> None:
     env, train = spec["env"], spec["train"]
     env["copies"] = env["copies"] or algorithm.defaults.copies
     if env["copies"] > algorithm.max_copies:
-        faults.add(("env", "copies"), f"this algorithm's limit is {algorithm.max_copies}")
+        key = ("kwargs", "num_envs") if "num_envs" in env["kwargs"] else ("copies",)
+        faults.add(("env", *key), f"this algorithm's limit is {algorithm.max_copies} copies")
     if env["parallel"] and env["copies"] == 1:
         faults.add(("env", "parallel"), "it has no effect with one copy; raise env.copies")
     if not train["episodes"]:

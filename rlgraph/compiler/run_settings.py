@@ -77,7 +77,11 @@ TRAIN = Record(
             [],
         ),
         "tensorboard": Key(BOOLEAN, "Also write the metrics for TensorBoard.", False),
-        "threads": Key(whole(1, 64), "Threads for wide layers. Results do not depend on it.", 1),
+        "threads": Key(
+            whole(1, 64),
+            "Threads for wide layers; each needs an idle core. Results do not depend on it.",
+            1,
+        ),
         "precision": Key(
             word("float32", "bfloat16"),
             "Of the inner layers' products in an update; by default `float32`.",

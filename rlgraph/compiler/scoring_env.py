@@ -4,10 +4,13 @@ import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from rlgraph.compiler.tasks import task_of
 from rlgraph.envs.interface import inspect_environment
 from rlgraph.envs.settings import ENV
 from rlgraph.model.task import Task
+from rlgraph.spaces import Layout
 from rlgraph.spec.document import Item
 from rlgraph.spec.faults import Faults
 from rlgraph.spec.kinds import REQUIRED, Record
@@ -42,7 +45,10 @@ SCORING_ENV = Changes(ENV, ("id", "kwargs", "wrappers", "time_limit", "compiled"
 
 
 def changed(env: Settings, changes: Settings) -> Settings:
-    return env | changes | {"kwargs": env["kwargs"] | changes.get("kwargs", {})}
+    """The arguments that make a vector environment would mean nothing to another `id`."""
+    leaves_vector = "num_envs" in env["kwargs"] and changes.get("id", env["id"]) != env["id"]
+    kwargs = {} if leaves_vector else env["kwargs"]
+    return env | changes | {"kwargs": kwargs | changes.get("kwargs", {})}
 
 
 def scoring_setup(experiment: "Experiment") -> "Experiment":
@@ -78,8 +84,14 @@ def misfit(task: Task, trained: "Experiment") -> str | None:
 
 def warn_of_other_actions(action_space: Any, trained: "Experiment") -> None:
     """The policy keeps the ranges that it was trained with, whatever the new spaces say."""
-    if (actions := trained.interface.action_space) != action_space:
+    actions = trained.interface.action_space
+    ours, theirs = (_ranges(x) for x in (actions, action_space))
+    if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-6, atol=0):
         log.warning(f"The action space has changed, but the policy still acts in {actions}.")
+
+
+def _ranges(space: Any) -> np.ndarray:
+    return np.hstack([(x.low.ravel(), x.high.ravel()) for x in Layout(space).leaves])
 
 
 class _EvaluateFaults(Faults):

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import gymnasium
+from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import TimeLimit
 
 from rlgraph.envs import conformance
@@ -52,7 +53,7 @@ def giving(env: Any) -> Iterator[None]:
 
 class GivenEnv:
     def __init__(self, source: Any) -> None:
-        is_vector = isinstance(source, gymnasium.vector.VectorEnv)  # EnvPool's is an Env too.
+        is_vector = isinstance(source, VectorEnv)  # EnvPool's is an Env too.
         self.source, self.is_instance = source, isinstance(source, gymnasium.Env) and not is_vector
         if not self.is_instance and not callable(source):
             kind = type(source)
@@ -69,10 +70,9 @@ class GivenEnv:
         """`lambda: env` would have the caller's own instance closed."""
         for name, own in self._instances_seen.items():
             if own.unwrapped is getattr(env, "unwrapped", None):
-                raise UsageError(
-                    f"the function must make a new environment each time, but gives {name}; "
-                    f"to use that one instance, pass it itself: env={name}"
-                )
+                problem = f"the function must make a new environment each time, but gives {name}"
+                way_out = f"; to use that one instance, pass it itself: env={name}"
+                raise UsageError(problem + way_out * (not isinstance(own, VectorEnv)))
         return env
 
     def lend(self) -> "LentEnv":
@@ -86,14 +86,14 @@ class GivenEnv:
         return _unpickled, (shipping.dumps((self.source, shipping.Registrations())),)
 
 
-def _instances_seen_by(function: Any) -> dict[str, gymnasium.Env]:
+def _instances_seen_by(function: Any) -> dict[str, gymnasium.Env | VectorEnv]:
     """Those among a function's global and enclosed variables."""
     try:
         seen = inspect.getclosurevars(function)
     except (TypeError, ValueError):  # It is no plain function, or a variable has no value yet.
         return {}
     variables = {**seen.globals, **seen.nonlocals}
-    return {name: x for name, x in variables.items() if isinstance(x, gymnasium.Env)}
+    return {name: x for name, x in variables.items() if isinstance(x, gymnasium.Env | VectorEnv)}
 
 
 def _unpickled(data: bytes) -> GivenEnv:

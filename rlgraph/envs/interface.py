@@ -25,6 +25,12 @@ from rlgraph.spec.faults import Faults
 
 log = logging.getLogger("rlgraph")
 
+VECTORS_OWN = {
+    "wrappers": "wrap it or its copies",
+    "time_limit": "give its copies max_episode_steps or a TimeLimit",
+    "parallel": "choose one with processes or threads, such as AsyncVectorEnv",
+}
+
 
 @dataclass(frozen=True)
 class Interface:
@@ -75,8 +81,10 @@ def _one_copy(settings: dict[str, Any]) -> int:
 
 
 def _vector_copies(settings: dict[str, Any], env: FirstCopy) -> int:
-    for key in filter(settings.get, ("wrappers", "time_limit", "parallel")):
-        raise EnvError("a vector environment does this itself, so ask it where it is made", (key,))
+    for key, remedy in VECTORS_OWN.items():
+        if settings[key]:
+            problem = f"a vector environment does this itself; where it is made, {remedy}"
+            raise EnvError(problem, (key,))
     if settings["copies"] not in (None, 1, env.copies):  # Scoring asks for one.
         raise EnvError(f"the vector environment has {env.copies}; remove this key", ("copies",))
     mask = settings["action_mask"]

@@ -77,7 +77,10 @@ def warn_about(trainer: Trainer) -> None:
         limit = "evaluate.stop_at" if trainer.solved() else "its budget"
         log.warning(f"The run had reached {limit} already; raise that to train on.")
     if not progress.updates:
-        log.warning("The run ended before its first update, so nothing was learned.")
+        log.warning(
+            "The run ended before its first update, so nothing was learned. "
+            f"Raise its budget{_or_update_sooner(trainer)}."
+        )
     for key in trainer.learner.info_keys:
         if trainer.metrics.latest(INFO + key) is None:
             log.warning(f"train.log_info: the environment's info never held {key!r}.")
@@ -115,3 +118,12 @@ def _outlasted_by(best: Scores, metrics: Metrics) -> float | None:
         ends_untrained = 2 * columns["terminated"][0] > columns["episodes"][0]
         fails = ends_untrained or per_step > 0.99 * best.mean / best.mean_length
     return float(lengths[longer].max()) if fails else None
+
+
+def _or_update_sooner(trainer: Trainer) -> str:
+    settings, copies = trainer.experiment.spec["algorithm"], trainer.learner.context.copies
+    if "learning_starts" in settings:
+        return ", or lower algorithm.learning_starts"
+    if isinstance(length := settings.get("n_steps"), int):
+        return f", or lower algorithm.n_steps: {copies:,} copies need {copies * length:,} steps"
+    return ""

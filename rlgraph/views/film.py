@@ -19,6 +19,7 @@ MAX_FRAMES, MAX_SIDE = 300, 600
 # Milliseconds a frame. Browsers slow down anything shorter; longer would look like slides.
 SHORTEST, LONGEST = 20, 100
 DEFAULT_FPS = 30
+NO_DISPLAY = "With no display, MuJoCo needs MUJOCO_GL=egl, or OSMesa and MUJOCO_GL=osmesa."
 Draw = Callable[[], np.ndarray]  # gives the present frame; one that is left out is never drawn
 
 # Gymnasium starts all of pygame, which would greet, and complain of a missing sound card or screen.
@@ -43,13 +44,18 @@ def filming(episode: Episode) -> Iterator[tuple[Iterator[Draw], float]]:
 
 def _frame(env: gymnasium.Env) -> np.ndarray:
     try:
-        frame = np.asarray(env.render())
+        drawn = env.render()
     except gymnasium.error.DependencyNotInstalled:
         raise UsageError(f"drawing this environment needs pygame; {install_hint('play')}") from None
     except NotImplementedError:
         raise UsageError("the environment has no render method; try rlgraph plot") from None
     except Exception as error:
+        if "OpenGL" in str(error):
+            raise UsageError(f"the environment's render failed: {error}\n{NO_DISPLAY}") from None
         raise RunError(f"the environment's render failed:\n{users_traceback(error)}") from error
+    if drawn is None:
+        raise UsageError('the environment drew nothing; make it with render_mode="rgb_array"')
+    frame = np.asarray(drawn)
     if frame.ndim != 3 or frame.shape[2] not in (3, 4) or frame.dtype.kind not in "iu":
         raise UsageError("the environment's render must return height × width × 3 bytes")
     return frame[..., :3].astype(np.uint8)

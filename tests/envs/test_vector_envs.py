@@ -1,4 +1,4 @@
-from functools import partial
+from functools import cache, partial
 
 import gymnasium
 import numpy as np
@@ -89,6 +89,43 @@ def test_gymnasiums_own_vector_cartpole_trains_and_scores_from_a_spec(tmp_path):
     assert min(on_single.mean, rlgraph.evaluate(run, 5).mean) > 100
 
 
+def test_a_single_environment_can_do_the_scoring(tmp_path):
+    env = {"id": "gymnasium:make_vec", "kwargs": {"id": "Pendulum-v1", "num_envs": 2}}
+    evaluate = {"episodes": 1, "env": {"id": "Pendulum-v1", "time_limit": 7}}
+    spec = {"env": env, "algorithm": "a2c", "train": {"steps": 50}, "evaluate": evaluate}
+    run = rlgraph.train(spec, tmp_path)
+    assert run.summary["score_length"] == rlgraph.evaluate(run, 1).lengths[0] == 7
+
+
+def test_the_callers_own_instance_is_refused_and_left_open(tmp_path):
+    own = stairs(MODES[0])
+    with pytest.raises(UsageError, match=r"a new environment each time, but gives own$"):
+        train(lambda: own, tmp_path)
+    assert not own.closed
+
+
+def test_many_copies_name_their_costs(tmp_path, caplog):
+    many = partial(gymnasium.make_vec, "CartPole-v1", 100)
+    train(many, tmp_path, evaluate={"episodes": 1})
+    assert "Evaluation steps all 100 copies" in caplog.text
+    assert "lower algorithm.n_steps: 100 copies need 25,600 steps" in caplog.text
+    env = {"id": "gymnasium:make_vec", "kwargs": {"id": "CartPole-v1", "num_envs": 100}}
+    with pytest.raises(UsageError, match=r"env\.kwargs\.num_envs: .* limit is 64 copies"):
+        rlgraph.check({"env": env, "algorithm": "td_ac"})
+
+
+@pytest.mark.parametrize(("high", "warns"), [(2, False), (3, True)])
+def test_only_other_ranges_count_as_another_action_space(high, warns, tmp_path, caplog):
+    def pendulum(high, dtype):
+        env = gymnasium.make("Pendulum-v1")
+        env.action_space = spaces.Box(-0.4, high, (1,), dtype)
+        return env
+
+    run = train(partial(pendulum, 2, np.float64), tmp_path, "a2c", evaluate=False)
+    rlgraph.evaluate(run, 1, env=partial(pendulum, high, np.float32))
+    assert ("The action space has changed" in caplog.text) == warns
+
+
 class Masked(gymnasium.Wrapper):
     def action_masks(self):
         return [True, False]
@@ -101,7 +138,9 @@ PLAIN = partial(stairs, MODES[0])
     ("env", "keys", "problem"),
     [
         (PLAIN, {"copies": 3}, "the vector environment has 2"),
-        (PLAIN, {"time_limit": 3}, "does this itself"),
+        (PLAIN, {"time_limit": 3}, "does this itself.*max_episode_steps"),
+        (lambda: vector.DictInfoToList(PLAIN()), {}, "remove the wrapper DictInfoToList"),
+        (cache(PLAIN), {}, "the same environment twice"),
         (PLAIN, {"action_mask": "info.mask"}, "a key of its observation"),
         (partial(PLAIN, wrap=Masked), {}, "a key of its observation"),
         (lambda: vector.NormalizeReward(PLAIN()), {}, "NormalizeReward learns statistics"),

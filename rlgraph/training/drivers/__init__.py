@@ -1,5 +1,6 @@
 """A driver steps an environment's copies between an agent's two programs."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -17,6 +18,7 @@ from rlgraph.training.drivers.log import LogDriver
 from rlgraph.training.drivers.python import PythonDriver
 from rlgraph.training.drivers.vector import VectorDriver
 
+MANY_COPIES = 16
 ONE_INSTANCE = (
     "If only one can exist at a time, as with a real machine, set env.copies: 1 and "
     "evaluate: false, and release what it holds in close()."
@@ -28,6 +30,7 @@ def training_driver(experiment: Experiment, learner: Learner, machine: Machine) 
         return LogDriver(machine, learner.ports, experiment.log)
     if experiment.interface.autoreset:
         vector = experiment.environment.make_vector()
+        _warn_of_slow_scoring(experiment)
         return VectorDriver(machine, learner.ports, learner.info_keys, vector)
     try:
         return open_driver(experiment.environment, machine, learner.ports, learner.info_keys)
@@ -35,6 +38,16 @@ def training_driver(experiment: Experiment, learner: Learner, machine: Machine) 
         experiment.faults.add(("train", "log_info"), str(error))
         experiment.faults.check()
         raise
+
+
+def _warn_of_slow_scoring(experiment: Experiment) -> None:
+    env, evaluation = experiment.spec["env"], experiment.spec["evaluate"]
+    is_fixed = "num_envs" not in env["kwargs"] and env["copies"] > MANY_COPIES
+    if is_fixed and evaluation and not evaluation["env"]:
+        logging.getLogger("rlgraph").warning(
+            f"Evaluation steps all {env['copies']:,} copies to score one. To spare that, let the "
+            "function take num_envs, and give it in env.kwargs."
+        )
 
 
 def open_driver(
