@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,14 @@ import numpy as np
 import pandas as pd
 from gymnasium import spaces
 
-from rlgraph.data.log import Log, LogError
+from rlgraph.data.log import Log, LogError, logger
+from rlgraph.data.plausibility import falling_clock, outliers
 from rlgraph.data.settings import COLUMN_KEYS, OPTIONAL_COLUMNS
 from rlgraph.data.table import Table, plain
 from rlgraph.spaces import Layout
 
 Settings = Mapping[str, Any]
+MOST_WARNINGS = 3
 
 
 def spaces_of(settings: Settings) -> tuple[spaces.Space, spaces.Space]:
@@ -57,6 +60,8 @@ def read(settings: Settings, observations: Layout, actions: Layout) -> Log:
     free = set(map(plain, table.header)) - taken
     names |= {k: [settings[k] or k] for k in OPTIONAL_COLUMNS if settings[k] or k in free}
     places = {key: [table.find(name, key) for name in group] for key, group in names.items()}
+    if clock := falling_clock(table.header, table.sample, observed=places["obs"]):
+        raise LogError(f"{table.path.name}: {clock} falls from row to row; put the oldest first")
     values, rows = table.read(places, label=places.get("episode", [None])[0])
 
     def place(row: int) -> str:
@@ -80,6 +85,9 @@ def read(settings: Settings, observations: Layout, actions: Layout) -> Log:
     if "episode" in values and _are_interleaved(values["episode"][first, 0], len(rows)):
         problem = "the episode changes with most rows, and returns; sort by episode, then by time"
         raise LogError(f"{table.path.name}: {problem}", "episode")
+    for row, column in islice(outliers(values["obs"]), MOST_WARNINGS):
+        cell = f"{place(row)}: {names['obs'][column]} is {values['obs'][row, column]:g}"
+        logger.warning(f"{cell}, far from its other values. If a sensor failed, mend that row.")
     reward = np.nan_to_num(values["reward"][:, 0]) if "reward" in values else None
     return Log(values["obs"], values["action"], reward, terminated, first, place)
 

@@ -6,8 +6,10 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -90,7 +92,8 @@ class Table:
         numeric = [i for columns in groups.values() for i in columns if i != label]
         decimal = self._decimal_mark(numeric)
         parts: dict[str, list[np.ndarray]] = {key: [] for key in groups}
-        rows, last = [], pd.DataFrame()
+        rows, unfilled, last = [], [], pd.DataFrame()
+        final = max(i for i, name in enumerate(self.header) if name)
         for chunk in self._chunks(decimal, label):
             for key, columns in groups.items():
                 read = [
@@ -99,6 +102,7 @@ class Table:
                 ]
                 parts[key].append(np.column_stack(read))
             rows.append(chunk.index.to_numpy())
+            unfilled.append(chunk.index[chunk[final].isna() & chunk[numeric].notna().all(axis=1)])
             last = chunk.tail(1) if len(chunk) else last
         if last.empty:
             raise LogError(f"{self.place(self.header_row)}: no rows follow this header")
@@ -106,7 +110,24 @@ class Table:
             raise LogError(f"{self.place(last.index[0])} sums the others up; remove it")
         if self._is_cut_off():
             raise LogError(f"{self.place(last.index[0])} was cut off as it was written; remove it")
+        if 0 < 2 * sum(map(len, unfilled)) < sum(map(len, rows)):
+            self._require_all_cells(set(np.concatenate(unfilled)))
         return {key: np.concatenate(parts.pop(key)) for key in groups}, np.concatenate(rows)
+
+    def _require_all_cells(self, rows: set[int]) -> None:
+        """A row that has lost a cell has its later ones in the wrong columns."""
+        with self._below_header() as file, suppress(csv.Error):
+            lines = csv.reader(file, delimiter=self.delimiter, skipinitialspace=True)
+            for row, cells in enumerate(lines, self.header_row + 1):
+                if row in rows and len(cells) < len(self.header):
+                    raise LogError(f"{self.place(row)} has fewer cells than most; one may be lost")
+
+    @contextmanager
+    def _below_header(self) -> Iterator[TextIO]:
+        with self.path.open(encoding=self.encoding, errors="replace") as file:
+            for _ in range(self.header_row):
+                file.readline()
+            yield file
 
     def _is_cut_off(self) -> bool:
         """A last line with no end and too few cells may have lost digits of its last number."""
@@ -139,9 +160,7 @@ class Table:
     def _chunks(self, decimal: str, label: int | None) -> Iterator[pd.DataFrame]:
         """Without blank rows, and indexed by row. A spare column catches a row that is too long."""
         spare = len(self.header)
-        with self.path.open(encoding=self.encoding, errors="replace") as file:
-            for _ in range(self.header_row):
-                file.readline()
+        with self._below_header() as file:
             try:
                 with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
                     for chunk in pd.read_csv(
@@ -180,6 +199,10 @@ class Table:
             mixed = (WITH_POINT if decimal == "," else WITH_COMMA).fullmatch(cell)
             problem = f"but other rows mark decimals with {decimal!r}" if mixed else "not a number"
             name = self.header[column.name]
+            if plain(cell) == plain(name):
+                problem = "as in the header; remove that row, and part joined logs by `episode`"
+            elif row == self.header_row + 1 and not mixed:
+                problem += "; if that row holds units, remove it"
             raise LogError(f"{self.place(row)}: {name} is {cell[:40]!r}, {problem}", key)
         return numbers.to_numpy()
 

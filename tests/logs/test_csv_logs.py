@@ -1,6 +1,7 @@
 """A file as people save it gives the clean file's values, or a message with the cause."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -79,6 +80,8 @@ def test_chunks_join_up_and_keep_the_rows_numbers(tmp_path, monkeypatch):
         ("run\terror\tsetpoint\tu\tr\n0\t1,234\t1\t0\t0", "may mark decimals or thousands"),
         (table().sort_values("run", key=lambda x: x.index % 20), "sort by episode"),
         (table().assign(u=lambda x: 100 * x.u), "outside -2 to 2, first at log.csv, row 2"),
+        (with_line(2, ",K,°C,%,"), "row 2: error is 'K', not a number; if that row holds units"),
+        (CLEAN + CLEAN, "row 122: error is 'error', as in the header"),
         ("run,error,setpoint,u,r\n", "no rows follow this header"),
         (CLEAN + "Total,1,2,1,-90", "row 122 sums the others up"),
         ("", "is empty"),
@@ -103,6 +106,51 @@ def test_what_the_spec_says_must_fit_the_log(tmp_path):
 def test_a_few_actions_beyond_the_bounds_count_as_the_bound(tmp_path, caplog):
     assert values(spec_for(tmp_path, with_line(4, "0,1,1,7,0")))[2, 2] == 2
     assert "1 of 120 actions lie outside -2 to 2, first at log.csv, row 4" in caplog.text
+
+
+START = pd.Timestamp("2026-03-31 23:59:30")
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("Zeit", lambda s: (START + pd.Timedelta(seconds=s)).strftime("%d.%m.%Y %H:%M:%S")),
+        ("when", lambda s: (START + pd.Timedelta(milliseconds=50 * s)).isoformat()),
+        ("day", lambda s: (START + pd.Timedelta(days=s)).strftime("%Y-%m-%d")),
+        ("Time (s)", lambda s: s / 4),
+        ("t", lambda s: s % 20),
+    ],
+)
+def test_a_log_with_its_newest_row_first_is_refused(name, written, tmp_path):
+    rows = table().assign(**{name: list(map(written, range(120)))})
+    np.testing.assert_allclose(values(spec_for(tmp_path, rows)), expected(rows), rtol=1e-14)
+    assert f"{name} falls from row to row" in refusal(tmp_path, rows[::-1])
+
+
+def test_a_countdown_is_no_reversed_log(tmp_path):
+    left = [f"1:{59 - i // 60}:{59 - i % 60:02}" for i in range(120)]
+    assert len(values(spec_for(tmp_path, table().assign(left=left, time=range(120))))) == 120
+    observed = table().assign(time=range(120, 0, -1), T=range(120, 0, -1))
+    assert len(values(spec_for(tmp_path, observed, data={"obs": ["error", "time"]}))) == 120
+
+
+def test_a_row_that_lost_a_cell_is_refused_but_an_empty_one_is_not(tmp_path):
+    lines = table().assign(mode=1).to_csv(index=False).splitlines()
+
+    def with_row(text):
+        return "\n".join([*lines[:4], text, *lines[5:]])
+
+    assert "row 5 has fewer cells than most" in refusal(tmp_path, with_row("0,1500,0.5,-1,1"))
+    assert values(spec_for(tmp_path, with_row("0,1,1500,0.5,-1,")))[3, 2] == 0.5
+    seldom_noted = with_line(5, "0,1,1500,0.5,-1,valve stuck").replace(",r\n", ",r,note\n", 1)
+    assert len(values(spec_for(tmp_path, seldom_noted))) == 120
+
+
+def test_a_failed_sensor_is_named(tmp_path, caplog):
+    values(spec_for(tmp_path, table().assign(setpoint=[0, 1, 100] * 40)))
+    assert not caplog.text
+    values(spec_for(tmp_path, with_line(9, "0,-9999,1500,0,0")))
+    assert "log.csv, row 9: error is -9999, far from its other values" in caplog.text
 
 
 def test_episodes_end_by_their_flags_and_may_close_with_an_observation(tmp_path):
