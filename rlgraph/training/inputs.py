@@ -36,39 +36,42 @@ def protect_inputs(output: str | os.PathLike, *inputs: Input) -> None:
 
 
 def _files(given: Input) -> Iterator[Path]:
+    seen: set[Path] = set()
     if isinstance(given, Mapping):
-        yield from _named_by(given, Path())
+        yield from _named_by(given, Path(), seen)
     elif os.path.isdir(given):
         for folder, _, names in os.walk(Path(given)):
             if LAST in names or "sweep.json" in names or {SPEC, METRICS} <= set(names):
                 for name in sorted((RECORDS | SWEEP_RECORDS).intersection(names)):
-                    yield from _with_dependencies(Path(folder, name))
+                    yield from _with_dependencies(Path(folder, name), seen)
     else:
-        yield from _with_dependencies(path := Path(given))
+        yield from _with_dependencies(path := Path(given), seen)
         if os.path.exists(path.parent / LAST) and path.suffix == ".safetensors":
             yield from (path.parent / name for name in RECORDS)
 
 
-def _with_dependencies(file: Path) -> Iterator[Path]:
+def _with_dependencies(file: Path, seen: set[Path]) -> Iterator[Path]:
     yield file
-    if file.suffix in (".csv", ".json"):
+    if file.suffix in (".csv", ".json") or file in seen:
         return
+    seen.add(file)
     with suppress(UsageError):
         stored = Checkpoint.open(file)
         yield from files_of(stored.sources or {})
-        yield from _named_by(stored.spec, file.parent)
+        yield from _named_by(stored.spec, file.parent, seen)
         return
     with suppress(UsageError, AttributeError, TypeError):  # It may be no spec, or a faulty one.
         spec = document.read(file).plain()
         anchor_paths(spec, file, {})
-        yield from _named_by(spec, file.parent)
+        yield from _named_by(spec, file.parent, seen)
 
 
-def _named_by(spec: Mapping[str, Any], folder: Path) -> Iterator[Path]:
+def _named_by(spec: Mapping[str, Any], folder: Path, seen: set[Path]) -> Iterator[Path]:
     sources = sources_of(spec)
     yield from files_of(sources)
     if origin := init_from(spec):
-        yield from (Path(origin), Path(origin, BEST), Path(origin, LAST))
+        for file in (Path(origin), Path(origin, BEST), Path(origin, LAST)):
+            yield from _with_dependencies(file, seen)  # such as the log of a clone
     if log := log_path(spec):
         yield from (Path(log), *Path(log).glob("data/*"))
     # An argument of the environment may name a data file.

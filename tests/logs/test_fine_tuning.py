@@ -87,3 +87,9 @@ def test_what_would_be_another_policy_is_refused(clones, tmp_path):
     actor = {"actor": {"input": "all", "layers": [{"dense": 8}, "tanh", {"dense": "auto"}]}}
     assert "network.actor: the clone's differs" in refusal(spec | {"network": critic | actor})
     assert "no effect without" in refusal(spec, {"train.init_from": None, "train.fine_tune": True})
+
+
+def test_no_output_replaces_the_log_of_the_clone(clones, tmp_path):
+    run = train(tuning(clones["plant"], "a2c"), tmp_path)
+    with pytest.raises(rlgraph.UsageError, match="is needed by"):
+        rlgraph.export(run, clones["plant"][1].parent / "log.csv", format="c")
