@@ -76,10 +76,18 @@ def misfit(task: Task, trained: "Experiment") -> str | None:
         heads = [(head.name, head.discrete, head.size) for head in x.heads]
         return heads, [(leaf.path, leaf.shape) for leaf in x.observations.leaves]
 
+    def keys(x: Task) -> set[str]:
+        return {str(leaf.path[0]) for leaf in x.observations.leaves if leaf.path}
+
     if form(task) == form(trained.task):
         return None
     spaces = f"{trained.interface.observation_space} and {trained.interface.action_space}"
-    return f"this environment's spaces do not fit the policy, which needs {spaces}"
+    problem = f"this environment's spaces do not fit the policy, which needs {spaces}"
+    has, needs = keys(task), keys(trained.task)
+    if needs and has > needs:
+        extra = ", ".join(sorted(has - needs))
+        problem += f"; leave out {extra} with the wrapper FilterObservation and its filter_keys"
+    return problem
 
 
 def warn_of_other_actions(action_space: Any, trained: "Experiment") -> None:

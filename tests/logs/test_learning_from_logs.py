@@ -193,3 +193,12 @@ def test_a_log_must_fit_its_environment_and_its_replay(tmp_path):
     assert "needs 3 columns, not these 2" in problem(env="Pendulum-v1")
     assert "data.action_bounds: the actions are Box" in problem(data={"action_bounds": [-3, 3]})
     assert "the log has 114 steps" in problem(algorithm={"type": "sac", "buffer_size": 100})
+
+
+def test_a_clone_is_told_how_to_ignore_a_plants_further_keys(tmp_path):
+    run = train(spec_for(tmp_path, data={"obs": {"error": "error"}}), tmp_path / "run")
+    env = ENV | {"kwargs": ENV["kwargs"] | {"dict_observation": True}}
+    with pytest.raises(rlgraph.UsageError, match=r"leave out .*target with the wrapper FilterObs"):
+        rlgraph.evaluate(run, 1, overrides={"env": env})
+    env["wrappers"] = [{"id": "FilterObservation", "kwargs": {"filter_keys": ["error"]}}]
+    assert rlgraph.evaluate(run, 1, overrides={"env": env}).lengths == [20]
