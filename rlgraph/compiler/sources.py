@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -63,6 +63,10 @@ def edited(before: Sources, now: Sources) -> list[Path]:
         known = before[match]["digests"].items() if match else ()
         files |= {Path(code["folder"], x[0]) for x in code["digests"].items() if x not in known}
     return sorted(files)
+
+
+def edit_notice(files: Sequence[Path]) -> str:
+    return f"{', '.join(x.name for x in files)} {'were' if files[1:] else 'was'} edited"
 
 
 def _shared_ending(one: str, other: str) -> int:

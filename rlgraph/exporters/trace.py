@@ -67,6 +67,7 @@ class Trace:
 
 def trace(checkpoint: Checkpoint) -> Trace:
     experiment = checkpoint.experiment()
+    checkpoint.warn_of_edited_imports()
     task = experiment.task
     masks = _separate_masks(task.heads, task.observations.leaves)
     # The first recording shows what acting reads, and the second has only that among its inputs.

@@ -4,6 +4,7 @@ The header holds a checksum of each array and one of itself, so a reader checks 
 """
 
 import json
+import logging
 import os
 import zlib
 from collections.abc import Iterator, Mapping
@@ -20,7 +21,7 @@ from rlgraph import spaces
 from rlgraph.compiler.experiment import Experiment, compile_spec
 from rlgraph.compiler.references import fmu_arguments, init_from, log_path
 from rlgraph.compiler.relocation import Relocation
-from rlgraph.compiler.sources import Sources, edited, relocated, sources_of
+from rlgraph.compiler.sources import Sources, edit_notice, edited, relocated, sources_of
 from rlgraph.envs.interface import Interface
 from rlgraph.errors import UsageError
 from rlgraph.spec.document import Item, wrap
@@ -227,6 +228,15 @@ class Checkpoint:
     def edited_sources(self, experiment: Experiment) -> list[Path]:
         """The experiment's source files that are not as they were when this was saved."""
         return [] if self.sources is None else edited(self.sources, sources_of(experiment.spec))
+
+    def warn_of_edited_imports(self) -> None:
+        """They define the user's layers, so the weights may now mean something else."""
+        now = sources_of({"imports": self.spec.get("imports", [])})
+        if self.sources and (files := edited(self.sources, now)):
+            logging.getLogger("rlgraph").warning(
+                f"{edit_notice(files)} after this policy was trained. It uses the new code, so it "
+                "may act otherwise and its stored score may not hold."
+            )
 
     def relabel(self, spec: dict[str, Any], sources: Sources, folder: str) -> None:
         """Save it again for use in `folder`, where the same user's files have other paths."""

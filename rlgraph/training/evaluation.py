@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from rlgraph.compiler.language import SPEC
 from rlgraph.compiler.player import Player
 from rlgraph.compiler.run_settings import INFO
 from rlgraph.compiler.scoring_env import SCORING_ENV, changed, misfit, warn_of_other_actions
+from rlgraph.compiler.sources import edit_notice
 from rlgraph.engine.machine import Machine
 from rlgraph.errors import RunError, UsageError
 from rlgraph.spec.document import Item, wrap
@@ -226,10 +226,6 @@ def samples(experiment: Experiment, asked: bool | None) -> bool:
     if sample and not experiment.algorithm.stochastic:
         raise UsageError(f"a {experiment.spec['algorithm']['type']} policy does not sample")
     return sample
-
-
-def edit_notice(files: Sequence[Path]) -> str:
-    return f"{', '.join(x.name for x in files)} {'were' if files[1:] else 'was'} edited"
 
 
 def _is_within(path: str, key: str) -> bool:

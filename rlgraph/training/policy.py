@@ -66,6 +66,7 @@ class Policy:
     def __init__(self, checkpoint: Checkpoint, seed: int = 0) -> None:
         self._build(checkpoint.experiment(), seed)
         state.load_policy(checkpoint, self._machine)
+        checkpoint.warn_of_edited_imports()
 
     @classmethod
     def with_weights(cls, experiment: Experiment, weights: state.Arrays) -> "Policy":

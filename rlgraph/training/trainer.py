@@ -13,6 +13,7 @@ import numpy as np
 from rlgraph.compiler.agent import Learner
 from rlgraph.compiler.experiment import Experiment
 from rlgraph.compiler.scoring_env import scoring_setup
+from rlgraph.compiler.sources import edit_notice
 from rlgraph.engine.machine import Machine
 from rlgraph.envs.conformance import repeated_instance
 from rlgraph.errors import RunError
@@ -22,7 +23,7 @@ from rlgraph.training.checkpoint import BEST, LAST, Checkpoint
 from rlgraph.training.drivers import training_driver
 from rlgraph.training.drivers.base import Divergence, EnvironmentFault
 from rlgraph.training.drivers.log import LogDriver, feed_log, require_same_log
-from rlgraph.training.evaluation import SLICE, Evaluator, edit_notice
+from rlgraph.training.evaluation import SLICE, Evaluator
 from rlgraph.training.health import explain_divergence
 from rlgraph.training.held_out import HeldOut
 from rlgraph.training.profile import Stopwatch

@@ -140,6 +140,22 @@ def test_edits_are_noticed_but_line_endings_are_none(home):
     assert edited() == [home / name for name in names]
 
 
+LAYER = "from rlgraph import nn\n@nn.layer\ndef damped(x: nn.Signal):\n    return x.tensor * {}\n"
+
+
+@pytest.mark.parametrize(
+    "use", [rlgraph.load, lambda run: rlgraph.export(run, run.folder / "policy.c")]
+)
+def test_an_edited_layer_is_noticed_wherever_the_policy_is_used(use, tmp_path, caplog):
+    (layer := tmp_path / "own.py").write_text(LAYER.format(0.1))
+    own = {"imports": [str(layer)], "network": {"hidden": [4], "activation": "damped"}}
+    use(run := train(small_spec("a2c") | own, tmp_path / "run"))
+    assert "was edited" not in caplog.text
+    layer.write_text(LAYER.format(0.25))
+    use(run)
+    assert caplog.text.count("own.py was edited after this policy was trained") == 1
+
+
 def test_an_edit_during_training_is_noticed_afterwards(tmp_path):
     spec = make_project(tmp_path)
     run = train(
