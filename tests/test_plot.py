@@ -15,6 +15,7 @@ from rlgraph.spec.document import dump
 from rlgraph.views.curves import save_curves
 from rlgraph.views.episode import Episode
 from rlgraph.views.figures import sheet
+from rlgraph.views.learning import curve_sections
 from rlgraph.views.panels import band
 from rlgraph.views.plot import Plot
 from rlgraph.views.runs import MAX_POINTS, SavedRun, find_runs
@@ -227,3 +228,10 @@ def test_bad_input_is_refused(plant, tmp_path):
         plot(plant.folder, "--set", "algorithm.gamma=0")
     with pytest.raises(UsageError, match="not a file of metrics"):
         plot(saved(tmp_path, "step,return\n1,high\n").folder)
+
+
+def test_the_title_counts_the_runs_that_have_not_ended(tmp_path):
+    runs = [saved(tmp_path / str(seed), HEADER + "10,1,1,5,5,1,,\n", seed) for seed in range(3)]
+    (runs[0].folder / "summary.json").write_text('{"steps": 10}')
+    title = curve_sections(grouped(runs), {})[0].title
+    assert title.startswith("3 runs") and "(2 unfinished)" in title

@@ -28,6 +28,8 @@ def curve_sections(groups: Groups, panels: Panels, omitted: int = 0) -> list[Sec
         )
         for label, members in groups.items():
             legend[label + f"  ({len(members)} seeds)" * (len(members) > 1)] = colours[label]
+        if unfinished := sum(not run.summary for members in groups.values() for run in members):
+            title += f" ({unfinished} unfinished)"
     if omitted or not panels:
         title += f" ({omitted} more metrics are left out)" if panels else ": no metrics yet"
     drawn = {name: partial(draw_panel, name, curves, colours) for name, curves in panels.items()}
