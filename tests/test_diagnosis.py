@@ -136,6 +136,7 @@ def test_a_broken_run_gets_its_diagnosis_in_the_summary_and_the_view(tmp_path, n
     found = train(tmp_path, run, seed)
     assert [(x["problem"], x["node"], x["key"]) for x in found[:1]] == [(problem, node, key)]
     assert key in found[0]["message"]
+    assert ("with terminated" in found[0]["message"]) == ("no episode that terminates" in name)
     drawing = health_view(tmp_path)
     assert " ".join(drawing.heading.details) == " ".join(x["message"] for x in found)
     assert node is None or {box.title: box.role for box in drawing.boxes}[node] is Role.trouble

@@ -183,6 +183,8 @@ def _diverging_values(run: Evidence) -> Iterator[Finding]:
             key, remedy = "algorithm.tau", "a lower {}, or a lower gamma"
         else:
             key, remedy = _rate_key(run, node), "a lower {}"
+        if run.latest("length") and not filled(run.columns, "terminated").any():
+            remedy += ". If the observation holds the time, end episodes with terminated"
         yield Finding("diverging values", node.name, seen, key, remedy)
 
 
