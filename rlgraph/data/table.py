@@ -201,7 +201,7 @@ class Table:
             name = self.header[column.name]
             if plain(cell) == plain(name):
                 problem = "as in the header; remove that row, and part joined logs by `episode`"
-            elif row == self.header_row + 1 and not mixed:
+            elif row == self.header_row + 1 and not re.search(r"\d", cell):
                 problem += "; if that row holds units, remove it"
             raise LogError(f"{self.place(row)}: {name} is {cell[:40]!r}, {problem}", key)
         return numbers.to_numpy()
