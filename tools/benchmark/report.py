@@ -132,7 +132,7 @@ def throughput_part(data: dict) -> Iterator[str]:
             "The share counts only the matrix products of the textbook "
             "update, and for `td-wheelly` only the inputs that can be set at once. It can pass "
             "100%, as wide layers skip the units that are off for a whole batch. In `dqn-lander`, "
-            "nearly nine tenths of the time is Gymnasium's step, by `rlgraph train --profile`."
+            "most of the time is Gymnasium's step."
         )
     yield by_trainer(results, lambda result: spread(result["rates"]))
     yield (
