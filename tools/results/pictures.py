@@ -42,9 +42,9 @@ TEXT = """\
 
 These specs read [pictures](pictures.md) from MinAtar's and MiniGrid's own observations, with no
 wrapper. They have seeds 0 to 2, and were tuned on others. Steps are shown beside the reference's
-budget. The three games have the same settings, but two are stopped at half of the spec's steps;
-there, Breakout's median is 19.6. MinAtar's references are approximate
-scores in training, with exploration; ours are greedy, in episodes of at most 5,000 steps."""
+budget. The three games have the same settings, but two are stopped at half of the spec's steps.
+MinAtar's references are approximate scores in training, with exploration; ours are greedy, in
+episodes of at most 5,000 steps."""
 
 
 def section(results: dict[str, Result]) -> str:
