@@ -30,11 +30,11 @@ def copies_have(vector: VectorEnv, attribute: str) -> bool:
     return is_list and any(core.call("has_wrapper_attr", attribute))  # type: ignore[attr-defined]
 
 
-def reset_copies(vector: VectorEnv, seed: int | None) -> tuple[Any, dict[str, Any]]:
-    if seed is not None and hasattr(vector.unwrapped, "is_async"):  # EnvPool would warn each time.
+def reset_copies(vector: VectorEnv, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+    """`vector.reset`, but EnvPool gets no seed: it would ignore that, and warn each time."""
+    if hasattr(vector.unwrapped, "is_async") and arguments.pop("seed", None) is not None:
         _warn_of_fixed_seed()
-        return vector.reset()
-    return vector.reset(seed=seed)
+    return vector.reset(**arguments)
 
 
 @functools.cache
@@ -103,7 +103,7 @@ class FirstCopy(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         super().reset(seed=seed)
-        observations, infos = reset_copies(self.vector, seed)
+        observations, infos = reset_copies(self.vector, seed=seed)
         return next(iterate(self._observations, observations)), info_of(infos, 0)
 
     def step(self, action: Any) -> Any:

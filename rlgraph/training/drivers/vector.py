@@ -1,6 +1,6 @@
 """Steps a vector environment, in any of Gymnasium's autoreset modes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ class VectorDriver(Driver):
     def reset(self, seeds: Sequence[int]) -> None:
         with self.generators:
             seed_globals(seeds[0])
-            self._reset(reset_copies, self.vector, seeds[0] % 2**31)  # Some take no larger seed.
+            self._reset(seed=seeds[0] % 2**31)  # Some take no larger one.
         self.exchange.first[:], self.resetting = 1.0, []
 
     def _step(self) -> None:
@@ -55,7 +55,7 @@ class VectorDriver(Driver):
         if self.mode is AutoresetMode.SAME_STEP:
             self._write_last_observations(infos, endings)
         elif endings:
-            self._reset(self.vector.reset, options={"reset_mask": ended})
+            self._reset(options={"reset_mask": ended})
 
     def _sit_out(self, endings: list[int]) -> None:
         """The step after an episode's last only resets that copy, so nothing is learned from it."""
@@ -79,9 +79,9 @@ class VectorDriver(Driver):
             problem = "as it resets in the same step, info.final_obs must hold the last observation"
             raise EnvironmentFault(f"{problem}: {error}") from None
 
-    def _reset(self, reset: Callable[..., Any], *arguments: Any, **options: Any) -> None:
+    def _reset(self, **arguments: Any) -> None:
         try:
-            observations, _ = reset(*arguments, **options)
+            observations, _ = reset_copies(self.vector, **arguments)
         except Exception as error:
             raise raised_by(error, "reset") from error
         self._write(observations, self.obs)
